@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 
 from harness import WORK, Timing, report, time_call
 
-from flowvane.engine.demo import fill_state
+from flowvane.api.demo import fill_state
 from flowvane.incidents.incident import Incident
 from flowvane.store import State, history, incidents, revision, triage
 from flowvane.synthetic.office import Office

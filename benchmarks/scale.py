@@ -9,8 +9,8 @@ import psutil
 from harness import Timing, report, time_call, time_command, zeek_log
 
 import flowvane
-from flowvane.engine.ray_workers import connect
 from flowvane.synthetic.office import Office
+from flowvane.workers._ray import connect
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from ray_cluster import three_nodes

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from flowvane.engine.ray_workers import kept_to_this_machine
+from flowvane.workers._ray import kept_to_this_machine
 
 # Ray's defaults take most of a minute to give a node up for dead.
 _QUICK_TO_NOTICE = {

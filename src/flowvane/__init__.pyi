@@ -1,7 +1,7 @@
-from .engine.detector import Detector as Detector
-from .engine.flows import read as read
-from .engine.scanning import Scan as Scan
-from .engine.scanning import scan as scan
+from .api.detector import Detector as Detector
+from .api.flows import read as read
+from .api.scan import Scan as Scan
+from .api.scan import scan as scan
 from .errors import FlowvaneError as FlowvaneError
 from .evaluation.evaluating import cross_validate as cross_validate
 from .evaluation.evaluating import evaluate as evaluate

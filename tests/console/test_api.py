@@ -6,7 +6,7 @@ import pytest
 from console.site import SERVER, UPLOADER
 from prometheus_client.parser import text_string_to_metric_families
 
-from flowvane.store import browsing, history
+from flowvane.store import history, listings
 
 
 def ids(client, **query):
@@ -41,7 +41,7 @@ def test_filters(client, listed):
 
 
 def test_pages_hold_each_incident_once(client, listed, monkeypatch):
-    monkeypatch.setattr(browsing, "PAGE_SIZE", 2)
+    monkeypatch.setattr(listings, "PAGE_SIZE", 2)
     pages = [ids(client, page=number) for number in (1, 2, 3)]
     assert [id for page in pages for id in page] == [each.id for each in listed]
     assert (ids(client, page=-4), ids(client, page=10**30)) == (pages[0], pages[-1])

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
 
-from flowvane.incidents.behaviours import CATALOGUE
 from flowvane.outputs import scan_report
 from flowvane.outputs.charts import chart
 from flowvane.outputs.views import TECHNIQUES
+from flowvane.rules import CATALOGUE
 from flowvane.store.history import Hour
 
 

@@ -87,7 +87,7 @@ def test_an_unreachable_cluster_and_a_missing_extra(cli, logs, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         ran = cli("scan", logs, "--cluster", f"127.0.0.1:{closed.getsockname()[1]}")
     assert (ran.code, "cannot reach a Ray cluster" in ran.err) == (2, True)
-    monkeypatch.setattr("flowvane.engine.cluster.find_spec", lambda name: None)
+    monkeypatch.setattr("flowvane.workers._choice.find_spec", lambda name: None)
     assert (
         cli("scan", logs, "--cluster", "local").err
         == "flowvane: --cluster needs Ray: pip install 'flowvane[cluster]'\n"

@@ -3,14 +3,14 @@
 import pytest
 from traffic import records
 
-from flowvane.engine.live.recorder import Recorder
-from flowvane.engine.live.reviewer import Reviewer
 from flowvane.engine.settings import Settings
-from flowvane.engine.workers import LocalWorkers
 from flowvane.readers import ReadOptions, Tally, read_batches
 from flowvane.store import State, incidents
 from flowvane.synthetic import zeek
 from flowvane.synthetic.office import Office
+from flowvane.watch.recorder import Recorder
+from flowvane.watch.reviewer import Reviewer
+from flowvane.workers._threads import LocalWorkers
 
 
 def outcome(log, folder, batch_size, eager):

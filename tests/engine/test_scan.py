@@ -8,9 +8,11 @@ import pytest
 from traffic import every, flows, hosts, records
 
 import flowvane
-from flowvane.engine import cluster, survey, workers
+from flowvane.engine import survey
 from flowvane.synthetic import zeek
 from flowvane.synthetic.office import Office
+from flowvane.workers import _choice as cluster
+from flowvane.workers import _threads as workers
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,6 @@ import pytest
 from traffic import HOUR, append, beacon, office, port_scan, records, write
 
 from flowvane import FlowvaneError
-from flowvane.engine.live import watching
 from flowvane.engine.settings import Settings
 from flowvane.outputs.sinks import Sink, sink
 from flowvane.readers import Follower, ReadOptions, Tally
@@ -26,6 +25,7 @@ from flowvane.store import State, history, incidents, segments, triage
 from flowvane.store.status import status
 from flowvane.synthetic import zeek
 from flowvane.synthetic.office import Office
+from flowvane.watch import service
 
 
 def until(condition, seconds=90):
@@ -50,7 +50,7 @@ def settled(folder, flows):
 def watched(source, folder, *sinks, batch_size=250_000, **options):
     heard, stop = [], threading.Event()
     sinks = (Sink("test", heard.append), *sinks)
-    watch = watching.Watch(
+    watch = service.Watch(
         str(source), folder, ReadOptions(batch_size=batch_size), Settings(), sinks, **options
     )
     with ThreadPoolExecutor(1) as pool:
@@ -86,8 +86,8 @@ def test_an_appended_scan_is_announced_once_even_across_a_restart(log, folder):
 
 def test_a_glance_reports_a_scan_while_a_review_is_slow(log, folder, monkeypatch):
     release = threading.Event()
-    step = watching.Reviewer.step
-    monkeypatch.setattr(watching.Reviewer, "step", lambda self: release.wait() and step(self))
+    step = service.Reviewer.step
+    monkeypatch.setattr(service.Reviewer, "step", lambda self: release.wait() and step(self))
     with watched(log, folder) as heard:
         try:
             append(log, port_scan(11 * HOUR))
@@ -108,7 +108,7 @@ def test_a_verdict_reaches_a_running_watcher(log, folder):
 
 
 def test_a_failing_review_does_not_stop_the_intake(log, folder, monkeypatch, caplog):
-    monkeypatch.setattr(watching.Reviewer, "step", lambda self: 1 / 0)
+    monkeypatch.setattr(service.Reviewer, "step", lambda self: 1 / 0)
     with watched(log, folder):
         until(lambda: "A review failed" in caplog.text)
         append(log, port_scan())

@@ -5,10 +5,10 @@ import pytest
 from kdd import kdd_rows, write_rows
 from sklearn.tree import DecisionTreeClassifier
 
-from flowvane.evaluation.studies import STUDIES, sources
-from flowvane.evaluation.studies.relieff_weights import weighting
-from flowvane.evaluation.studies.splits import DETECTOR, Split, pooled
 from flowvane.selection import choose_features
+from flowvane.studies import STUDIES, sources
+from flowvane.studies.relieff_weights import weighting
+from flowvane.studies.splits import DETECTOR, Split, pooled
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def folder(tmp_path, monkeypatch):
     """Small stand-ins for the published files, under names that say nothing."""
     sizes = 490, 210
     for study in STUDIES:
-        module = import_module(f"flowvane.evaluation.studies.{study.replace('-', '_')}")
+        module = import_module(f"flowvane.studies.{study.replace('-', '_')}")
         files = [file._replace(n_rows=n) for file, n in zip(module.NEEDED, sizes, strict=True)]
         monkeypatch.setattr(module, "NEEDED", tuple(files))
     (tmp_path / "deep").mkdir()

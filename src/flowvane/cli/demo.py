@@ -23,7 +23,7 @@ def demo(
     seed: shared.Seed = 0,
 ) -> None:
     """Make up three days of office traffic with a few attacks, and scan it."""
-    from flowvane.engine.demo import fill_state, write_demo
+    from flowvane.api.demo import fill_state, write_demo
     from flowvane.synthetic.office import Office
 
     say(f"This traffic is SYNTHETIC: a made-up office with {hosts:,} desks and a few attacks.")

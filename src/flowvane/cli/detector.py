@@ -55,7 +55,7 @@ def train(
     timezone: Timezone = "UTC",
 ) -> None:
     """Train a detector on labelled tables or flow logs, or on normal traffic alone."""
-    from flowvane.engine.detector import Detector
+    from flowvane.api.detector import Detector
     from flowvane.outputs.targets import check_target
     from flowvane.outputs.verdicts import describe_training
     from flowvane.readers import ReadOptions
@@ -80,7 +80,7 @@ def score(
     timezone: Timezone = "UTC",
 ) -> None:
     """Give each row a score, a verdict and a category, in input order."""
-    from flowvane.engine.detector import Detector
+    from flowvane.api.detector import Detector
     from flowvane.outputs.targets import check_target
     from flowvane.outputs.verdicts import write_verdicts
     from flowvane.readers import ReadOptions
@@ -89,7 +89,7 @@ def score(
     options = ReadOptions.parse(since, until, timezone)
     detector = Detector.load(model)
     if cluster:
-        from flowvane.engine.cluster_scoring import score_on
+        from flowvane.api.cluster_scores import score_on
 
         verdicts = score_on(cluster, detector.model, inputs, options, explain)
     else:
@@ -114,7 +114,7 @@ def evaluate(
     timezone: Timezone = "UTC",
 ) -> None:
     """Measure a model on labelled rows."""
-    from flowvane.engine.detector import Detector
+    from flowvane.api.detector import Detector
     from flowvane.evaluation import evaluating, evaluation_page
     from flowvane.outputs.sections import print_sections
     from flowvane.outputs.targets import check_target

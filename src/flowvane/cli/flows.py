@@ -22,7 +22,7 @@ def flows(
     timezone: Timezone = "UTC",
 ) -> None:
     """Convert logs and captures of any format into one table of two-way flows."""
-    from flowvane.engine.flows import convert
+    from flowvane.api.flows import convert
     from flowvane.readers import ReadOptions
 
     options = ReadOptions.parse(since, until, timezone)

@@ -50,7 +50,7 @@ def replay(
     timezone: Timezone = "UTC",
 ) -> None:
     """Run labelled rows as a stream: judge each, then learn from the few that are asked about."""
-    from flowvane.engine.detector import Detector
+    from flowvane.api.detector import Detector
     from flowvane.evaluation import replay_page, replaying
     from flowvane.outputs.sections import print_sections
     from flowvane.outputs.targets import check_target

@@ -66,13 +66,18 @@ def scan(
     timezone: shared.Timezone = "UTC",
 ) -> None:
     """Find the incidents in flow logs or captures, worst first."""
-    from flowvane.engine import scanning, showing
+    from flowvane.api import incident_flows
+    from flowvane.api.scan import scan as scan_inputs
     from flowvane.readers import ReadOptions
 
     _check_targets([output, report], [*inputs, model, allow, indicators], state)
-    with showing.rereadable(inputs) if report and not state else nullcontext(inputs) as sources:
+    with (
+        incident_flows.rereadable(inputs)
+        if report and not state
+        else nullcontext(inputs) as sources
+    ):
         with progress() as advance:
-            found = scanning.scan(
+            found = scan_inputs(
                 sources, home=home, model=model, allow=allow, indicators=indicators, all=all,
                 since=since, until=until, timezone=timezone, state=state, new=new, cluster=cluster,
                 progress=advance,
@@ -80,7 +85,7 @@ def scan(
         write(found, format, output)
         if report:
             options = ReadOptions.parse(since, until, timezone)
-            showing.write_report(report, found, sources, options, state)
+            incident_flows.write_report(report, found, sources, options, state)
     say("\n".join(found.lines()))
     if fail_on and found.reaches(fail_on):
         raise typer.Exit(1)
@@ -112,7 +117,7 @@ def show(
     timezone: shared.Timezone = "UTC",
 ) -> None:
     """Print one incident and its flows."""
-    from flowvane.engine import showing
+    from flowvane.api import incident_flows
     from flowvane.engine.settings import Settings
     from flowvane.outputs.flows import readable, writer_for
     from flowvane.outputs.incidents import flow_lines
@@ -121,12 +126,12 @@ def show(
     _check_targets([output], [*(inputs or ()), model, allow, indicators], state)
     write_flows = writer_for(output)
     if state and not inputs:
-        incident, flows = showing.from_state(id, state)
+        incident, flows = incident_flows.from_state(id, state)
     elif inputs and not state:
         options = ReadOptions.parse(since, until, timezone)
         settings = Settings.parse(home, model, allow, indicators)
         with progress() as advance:
-            incident, flows = showing.from_inputs(id, inputs, options, settings, advance)
+            incident, flows = incident_flows.from_inputs(id, inputs, options, settings, advance)
     else:
         raise FlowvaneError("give either the input that was scanned or --state")
     write([incident], Format.TABLE, None)

@@ -43,24 +43,24 @@ def select(
     timezone: Timezone = "UTC",
 ) -> None:
     """Rank the features of labelled data, or cut it down to its best features and rows."""
-    from flowvane.engine import selecting
-    from flowvane.engine.examples import training_table
+    from flowvane.api import selection
+    from flowvane.api.examples import training_table
     from flowvane.outputs.sections import print_sections
     from flowvane.outputs.targets import check_target
     from flowvane.readers import ReadOptions
 
     if output:
-        selecting.check_output(output)
+        selection.check_output(output)
     check_target(output, inputs)
     table = training_table(inputs, None, label, ReadOptions.parse(since, until, timezone))
     for name, reason in table.dropped.items():
         say(f"Left out {name}: {reason}.")
-    selection = selecting.select(table, features or (None if rows else "m-relieff"), rows, seed)
+    chosen = selection.select(table, features or (None if rows else "m-relieff"), rows, seed)
     if as_json:
-        print(json.dumps({"features": selection.features, "rows": selection.categories}, indent=2))
+        print(json.dumps({"features": chosen.features, "rows": chosen.categories}, indent=2))
     else:
-        print_sections(selection.sections())
+        print_sections(chosen.sections())
     if output:
-        selecting.write_table(selection.reduced, output)
-        n_rows, n_features = selection.reduced.features.shape
+        selection.write_table(chosen.reduced, output)
+        n_rows, n_features = chosen.reduced.features.shape
         say(f"Wrote {count(n_rows, 'row')} of {count(n_features, 'feature')} to {output}.")

@@ -23,10 +23,10 @@ def study(
     seed: Seed = 0,
 ) -> None:
     """Reproduce one of the four papers, and print its figures beside ours."""
-    from flowvane.evaluation.studies import run_study
     from flowvane.outputs.page import write_page
     from flowvane.outputs.sections import print_sections
     from flowvane.outputs.targets import check_target
+    from flowvane.studies import run_study
 
     check_target(report, [])
     findings = run_study(name, data, seed, sample)

@@ -101,10 +101,10 @@ def watch(
         each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)
     }
     try:
-        from flowvane.engine.live.watching import Watch
         from flowvane.engine.settings import Settings
         from flowvane.outputs import sinks
         from flowvane.readers import ReadOptions
+        from flowvane.watch.service import Watch
 
         forwarded = Format.JSONL if format == Format.TABLE else format
         destinations = [sinks.sink(each, forwarded) for each in dict.fromkeys(forward or ())]

@@ -11,8 +11,8 @@ from flowvane.console.asking import Asked, one_of, refused_as
 from flowvane.incidents.incident import Incident
 from flowvane.incidents.verdicts import Label
 from flowvane.outputs.views import flow_rows
-from flowvane.store import browsing, evidence, history, triage
-from flowvane.store.browsing import Filter, Item, Logged, Page
+from flowvane.store import evidence, history, listings, triage
+from flowvane.store.listings import Filter, Item, Logged, Page
 from flowvane.store.status import status as status_of
 
 
@@ -21,7 +21,7 @@ def status(asked: Asked) -> Response:
 
 
 def incidents(asked: Asked) -> Response:
-    page, _ = browsing.search(asked.state, asked.filter(Filter()), asked.page())
+    page, _ = listings.search(asked.state, asked.filter(Filter()), asked.page())
     return _paged("incidents", page, Incident.as_dict)
 
 
@@ -30,9 +30,9 @@ def incident(asked: Asked) -> Response:
     return JSONResponse(
         {
             "incident": found.as_dict(),
-            "withdrawn": browsing.is_withdrawn(state, found.id),
+            "withdrawn": listings.is_withdrawn(state, found.id),
             "timeline": [{"time": _iso(hour * 3600), "flows": n} for hour, n in found.timeline],
-            "verdicts": [_verdict(each) for each in browsing.verdicts_on(state, found)],
+            "verdicts": [_verdict(each) for each in listings.verdicts_on(state, found)],
             "flows": flow_rows(evidence.flows_of(state, found.id)),
         }
     )
@@ -53,7 +53,7 @@ def give_verdict(asked: Asked) -> Response:
 
 
 def verdicts(asked: Asked) -> Response:
-    return _paged("verdicts", browsing.verdict_log(asked.state, asked.page()), _verdict)
+    return _paged("verdicts", listings.verdict_log(asked.state, asked.page()), _verdict)
 
 
 def questions(asked: Asked) -> Response:

@@ -19,7 +19,7 @@ from flowvane.console.guard import Guard
 from flowvane.console.metrics import metrics
 from flowvane.console.pages import TEMPLATES
 from flowvane.store import State
-from flowvane.store.browsing import snapshot
+from flowvane.store.listings import snapshot
 
 Handler = Callable[[Asked], Response]
 

@@ -12,10 +12,10 @@ from starlette.requests import Request
 
 from flowvane import addresses
 from flowvane.errors import FlowvaneError
-from flowvane.incidents.behaviours import KINDS
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.rules import KINDS
 from flowvane.store import State, incidents
-from flowvane.store.browsing import Filter, Order, Standing
+from flowvane.store.listings import Filter, Order, Standing
 
 Choice = TypeVar("Choice", bound=str)
 

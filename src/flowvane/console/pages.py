@@ -7,11 +7,11 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from flowvane.console.asking import Asked
 from flowvane.console.portrait import portrait
-from flowvane.incidents.behaviours import KINDS
 from flowvane.incidents.incident import Severity
 from flowvane.outputs.views import environment
-from flowvane.store import browsing, evidence, history, triage
-from flowvane.store.browsing import Filter, Standing
+from flowvane.rules import KINDS
+from flowvane.store import evidence, history, listings, triage
+from flowvane.store.listings import Filter, Standing
 from flowvane.store.status import status
 
 TEMPLATES = environment("flowvane.console", linked=True)
@@ -37,7 +37,7 @@ def overview(asked: Asked) -> Response:
         period=period,
         hours=history.hours(asked.state)[-_PERIODS[period] :],
         drifts=history.drifts(asked.state),
-        worst=browsing.search(asked.state, Filter())[0],
+        worst=listings.search(asked.state, Filter())[0],
     )
 
 
@@ -53,15 +53,15 @@ def incident(asked: Asked) -> Response:
     found = asked.incident()
     if found.id != asked.request.path_params["id"]:
         return RedirectResponse(f"/incidents/{found.id}")
-    waiting = browsing.search(asked.state, Filter())[0].items if found.verdict else []
+    waiting = listings.search(asked.state, Filter())[0].items if found.verdict else []
     return _page(
         asked,
         "incident.html",
         following=next(iter(waiting), None),
         incident=found,
-        withdrawn=browsing.is_withdrawn(asked.state, found.id),
+        withdrawn=listings.is_withdrawn(asked.state, found.id),
         flows=evidence.flows_of(asked.state, found.id),
-        log=browsing.verdicts_on(asked.state, found),
+        log=listings.verdicts_on(asked.state, found),
     )
 
 
@@ -70,7 +70,7 @@ def questions(asked: Asked) -> Response:
 
 
 def verdicts(asked: Asked) -> Response:
-    return _page(asked, "verdicts.html", page=browsing.verdict_log(asked.state, asked.page()))
+    return _page(asked, "verdicts.html", page=listings.verdict_log(asked.state, asked.page()))
 
 
 def models(asked: Asked) -> Response:
@@ -80,7 +80,7 @@ def models(asked: Asked) -> Response:
 
 def _listing(asked: Asked, template: str, usual: Filter) -> Response:
     wanted = asked.filter(usual)
-    page, counts = browsing.search(asked.state, wanted, asked.page())
+    page, counts = listings.search(asked.state, wanted, asked.page())
     return _page(asked, template, wanted=wanted, usual=usual, page=page, counts=counts)
 
 
@@ -88,7 +88,7 @@ def _page(asked: Asked, template: str, **shown: object) -> Response:
     html = TEMPLATES.get_template(template).render(
         url=asked.request.url,
         status=status(asked.state),
-        waiting=browsing.waiting(asked.state),
+        waiting=listings.waiting(asked.state),
         **shown,
     )
     return HTMLResponse(html.encode(errors="backslashreplace"))

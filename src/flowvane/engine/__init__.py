@@ -1,5 +1,1 @@
-"""The loop that joins readers, features, incidents and state."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""The steps from input to incidents."""

@@ -8,13 +8,13 @@ import polars as pl
 
 from flowvane.engine.intake import take_in
 from flowvane.engine.survey import Shard
-from flowvane.engine.workers import LocalWorkers, Workers, Yields, load
 from flowvane.features import encoding
 from flowvane.features.keys import locate
 from flowvane.readers import ReadOptions, Tally, plan
 from flowvane.readers.inputs import Inputs
 from flowvane.readers.tables import Table
 from flowvane.readers.tables.labels import read_labels
+from flowvane.workers import LocalWorkers, Workers, Yields, load
 
 RowWise = Callable[[pl.DataFrame], pl.DataFrame]
 

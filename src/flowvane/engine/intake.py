@@ -3,12 +3,12 @@
 from functools import partial
 from typing import NamedTuple
 
-from flowvane.engine.reading import Progress, read_parts
+from flowvane.engine.parts import Progress, read_parts
 from flowvane.engine.survey import Survey, scatter, shards_for, survey
-from flowvane.engine.workers import Piece, Workers, Yields
 from flowvane.features.home import Home
 from flowvane.features.summaries import identify, summarise
 from flowvane.readers import Batch, Part, ReadOptions, Tally
+from flowvane.workers import Piece, Workers, Yields
 
 
 class Intake(NamedTuple):

@@ -9,16 +9,16 @@ import polars as pl
 from polars import col
 
 from flowvane.engine.survey import MOST_GATHERERS, Shard, Survey
-from flowvane.engine.workers import Piece, Workers, Yields, load
 from flowvane.features.context import FROM_INSIDE, FRUITLESS
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest, split
-from flowvane.incidents import findings, folding, names
+from flowvane.incidents import episodes, findings, names
 from flowvane.incidents.baseline import Baseline, describe
-from flowvane.incidents.behaviours.base import INBOUND
 from flowvane.incidents.correlation import correlate
 from flowvane.incidents.findings import DETAIL, Findings, Knowledge
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.rules.base import INBOUND
+from flowvane.workers import Piece, Workers, Yields, load
 
 _UNTRIMMED = 100_000
 
@@ -57,7 +57,7 @@ def review(
         for n in range(routes)
         if ("findings", n) in judged
     )
-    incidents = folding.gather(piece() for piece in workers.run(_fold, folds)["incidents"])
+    incidents = episodes.gather(piece() for piece in workers.run(_fold, folds)["incidents"])
     incidents = names.attach(correlate(incidents, knowledge.verdicts), (piece() for piece in named))
     hours = (
         load(judged["hours"])
@@ -117,4 +117,4 @@ def _fold(
         if len(found) > limit:
             found = findings.trim(found.rechunk(), detail)
             limit = len(found) * 3 // 2 + _UNTRIMMED
-    yield "incidents", folding.fold(Findings(found.rechunk(), load(witnesses)), baseline, detail)
+    yield "incidents", episodes.fold(Findings(found.rechunk(), load(witnesses)), baseline, detail)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from flowvane.features.home import Home
 from flowvane.incidents.findings import Knowledge
@@ -12,9 +12,15 @@ from flowvane.incidents.lists import AllowList, Indicators
 
 if TYPE_CHECKING:
     from flowvane.detector.model import Model
-    from flowvane.engine.detector import Detector
 
 Pathish = str | os.PathLike[str]
+
+
+class Trained(Protocol):
+    """What `flowvane.Detector` offers to a scan."""
+
+    @property
+    def model(self) -> "Model": ...
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Settings:
     def parse(
         cls,
         home: str | Iterable[str] | None = None,
-        model: "Pathish | Detector | None" = None,
+        model: "Pathish | Trained | None" = None,
         allow: Pathish | None = None,
         indicators: Pathish | None = None,
     ) -> Self:
@@ -39,7 +45,7 @@ class Settings:
         return cls(Home.parse(networks) if networks else None, knowledge)
 
 
-def _flow_model(given: "Pathish | Detector") -> "Model":
+def _flow_model(given: "Pathish | Trained") -> "Model":
     from flowvane.detector import model_file
 
     model = model_file.load(given) if isinstance(given, str | os.PathLike) else given.model

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flowvane.engine.workers import Piece, Pieces, Workers, Yields, load
 from flowvane.features import channels, context, home, summaries
 from flowvane.features.home import Home
 from flowvane.features.keys import split
 from flowvane.incidents import baseline
+from flowvane.workers import Piece, Pieces, Workers, Yields, load
 
 #: Flows in one shard. A worker holds one shard at a time.
 SHARD_FLOWS = 500_000

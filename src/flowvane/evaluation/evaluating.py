@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flowvane.api.detector import Detector
+from flowvane.api.examples import table_for, training_table
 from flowvane.detector.encoding import Encoding
 from flowvane.detector.fingerprints import digest, fingerprints
 from flowvane.detector.model import Model, Recipe
 from flowvane.detector.training import MOST_FINGERPRINTS, train, versions
-from flowvane.engine.detector import Detector
-from flowvane.engine.examples import table_for, training_table
 from flowvane.errors import FlowvaneError
 from flowvane.evaluation import evaluation_page
 from flowvane.evaluation.measures import beside_truth, curves_of, measure, require_labels

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flowvane.api.detector import Detector
+from flowvane.api.examples import table_for, training_table, with_gaps
 from flowvane.detector.learners import Learner
 from flowvane.detector.model import classes_of, tabulate
 from flowvane.detector.questions import Asker, RandomAsker
-from flowvane.engine.detector import Detector
-from flowvane.engine.examples import table_for, training_table, with_gaps
 from flowvane.errors import FlowvaneError
 from flowvane.evaluation import replay_page, stream, timeline
 from flowvane.evaluation.contenders import Contender

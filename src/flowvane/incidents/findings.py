@@ -8,10 +8,10 @@ from polars import col
 
 from flowvane.features.keys import Groups, digest
 from flowvane.incidents.baseline import Baseline, Floats, describe
-from flowvane.incidents.behaviours import CATALOGUE, learned
-from flowvane.incidents.behaviours.base import PLACES, Behaviour, Sign
 from flowvane.incidents.lists import AllowList, Indicators
 from flowvane.incidents.verdicts import Verdicts
+from flowvane.rules import CATALOGUE, learned
+from flowvane.rules.base import PLACES, Rule, Sign
 
 if TYPE_CHECKING:  # a scan without a model need not import how one is made
     from flowvane.detector.model import Model
@@ -48,8 +48,8 @@ class Findings(NamedTuple):
     witnesses: pl.DataFrame
 
 
-def signs_of(behaviour: Behaviour) -> tuple[Sign, ...]:
-    if behaviour in learned.BEHAVIOURS:
+def signs_of(behaviour: Rule) -> tuple[Sign, ...]:
+    if behaviour in learned.RULES:
         return behaviour.signs
     return behaviour.signs + learned.CORROBORATION
 

@@ -13,7 +13,7 @@ from polars import col
 from flowvane import addresses
 from flowvane.addresses import Network
 from flowvane.errors import FlowvaneError
-from flowvane.incidents.behaviours import KINDS
+from flowvane.rules import KINDS
 
 _MOST_RULES = 10_000
 

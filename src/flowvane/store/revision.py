@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import replace
 
-from flowvane.incidents.folding import LISTED
+from flowvane.incidents.episodes import LISTED
 from flowvane.incidents.incident import Incident
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.models.fuzziness import fuzziness

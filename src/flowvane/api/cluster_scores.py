@@ -1,0 +1,34 @@
+"""`score --cluster`: workers read and score; only the verdicts come back."""
+
+import polars as pl
+
+from flowvane.api.detector import Detector
+from flowvane.detector.model import Model
+from flowvane.engine.flow_features import for_each_flow
+from flowvane.readers import ReadOptions
+from flowvane.readers.inputs import walk
+from flowvane.readers.tables import Table, is_table
+from flowvane.workers import LocalWorkers, Yields, load, workers_at
+
+
+def score_on(
+    address: str, model: Model, inputs: list[str], options: ReadOptions, explain: bool
+) -> pl.DataFrame:
+    """What `Detector.score` gives. Flow logs are divided by channel, and tables by file."""
+
+    def score(data: Table | str) -> pl.DataFrame:
+        return Detector.of(model).score(data, explain=explain, options=options)
+
+    def score_file(place: int, path: str) -> Yields:
+        yield place, score(path)
+
+    with workers_at(address) as workers:
+        if model.summary.input_kind == "flows" or not is_table(inputs):
+            model.require_kind("flows")
+            return for_each_flow(
+                inputs, options, workers, lambda rows: score(Table(rows, kind="flows"))
+            ).rows
+        files = walk(inputs)
+        readers = LocalWorkers() if any(file.is_stream for file in files) else workers
+        scored = readers.run(score_file, [(place, file.path) for place, file in enumerate(files)])
+        return load(scored[place][0] for place in range(len(files)))

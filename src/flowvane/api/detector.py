@@ -1,0 +1,131 @@
+"""`flowvane.Detector`: train, score, explain, save and load, on whatever holds the rows."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from flowvane.api.examples import places, table_for, training_table, with_gaps
+from flowvane.detector import explanation, model_file
+from flowvane.detector.model import Model, Recipe
+from flowvane.detector.training import check, train
+from flowvane.errors import FlowvaneError
+from flowvane.readers.options import ReadOptions
+from flowvane.readers.tables.headers import column_name
+
+
+class Detector:
+    """Learns from labelled rows, and also flags attacks that it has never seen.
+
+    Data is the path of a feature table or of flow logs, a list of paths, a Polars or pandas
+    frame, or an array.
+
+    Args:
+        method: `hybrid`, or one of the papers' methods.
+        false_alarm_rate: The share of normal rows that may be flagged.
+        features: A feature selector, such as `relieff:20`.
+        rows: A row selector, such as `fuzziness:0.1`.
+        seed: Seeds every random choice.
+        ignore: Columns not to use.
+
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.r_[rng.normal(10, 1, (900, 2)), rng.normal([20, 10], 1, (100, 2))]
+    >>> detector = Detector().fit(X, ["normal"] * 900 + ["flood"] * 100)
+    >>> detector.score([[10, 10], [20, 10], [10, 0]])["category"].to_list()
+    ['normal', 'flood', 'unknown']
+    """
+
+    def __init__(
+        self,
+        method: str = Recipe.method,
+        false_alarm_rate: float = Recipe.false_alarm_rate,
+        features: str | None = None,
+        rows: str | None = None,
+        seed: int = 0,
+        ignore: Iterable[str] = (),
+    ) -> None:
+        ignored = [column_name(name) for name in ([ignore] if isinstance(ignore, str) else ignore)]
+        self.recipe = Recipe(method, float(false_alarm_rate), features, rows, int(seed), ignored)
+        check(self.recipe)
+        self._model: Model | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        detector = cls()
+        detector.recipe, detector._model = model.recipe, model
+        return detector
+
+    @property
+    def model(self) -> Model:
+        """What training made: its `summary`, `threshold`, `encoding` and `method`."""
+        if self._model is None:
+            raise FlowvaneError("the detector has not been trained; call fit or load first")
+        return self._model
+
+    def fit(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        label: str | None = None,
+        options: ReadOptions | None = None,
+    ) -> Self:
+        """Labels come from `y`, the column `label`, or a column with one of the usual names.
+
+        Without any, every row is taken to be normal.
+        """
+        table = training_table(data, y, label, options)
+        self._model = train(table, replace(self.recipe, label=label))
+        return self
+
+    def score(
+        self, data: Any, *, explain: bool = False, options: ReadOptions | None = None
+    ) -> pl.DataFrame:
+        """For each row: `score` (higher is worse), `attack` (0 or 1) and `category`.
+
+        `explain` adds `reasons`, a line of text for each flagged row. A malformed line of a table
+        keeps its place, as a row of nulls.
+        """
+        features, gaps = self._features(data, options)
+        verdicts = self.model.score(features)
+        if explain:
+            X, flagged = self.model.encoding.apply(features), np.flatnonzero(verdicts["attack"])
+            verdicts = verdicts.with_columns(explanation.reasons(self.model, X, flagged))
+        return with_gaps(verdicts, gaps)
+
+    def predict(self, data: Any) -> NDArray[np.int8]:
+        """1 for each row that is flagged, and 0 for the others."""
+        return self.score(data)["attack"].to_numpy()
+
+    def explain(self, data: Any, top: int = 3) -> pl.DataFrame:
+        """The features that raised each row's score most, against the most similar normal row.
+
+        The columns are `row`, `feature`, `observed`, `usual` and `weight`.
+        """
+        features, gaps = self._features(data, None)
+        why = explanation.explain(self.model, self.model.encoding.apply(features), top)
+        return why.with_columns(row=places(len(features), gaps)[why["row"]])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        model_file.save(self.model, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.of(model_file.load(path))
+
+    def to_bytes(self) -> bytes:
+        return model_file.to_bytes(self.model)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return cls.of(model_file.from_bytes(content))
+
+    def _features(self, data: Any, options: ReadOptions | None) -> tuple[Any, tuple[int, ...]]:
+        if options is None and self.model.encoding.takes(data):
+            return data, ()
+        table = table_for(self.model, data, None, None, options)
+        return table.features, table.gaps

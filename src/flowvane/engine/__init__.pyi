@@ -1,1 +1,0 @@
-from .flow_features import flow_table as flow_table

@@ -1,0 +1,142 @@
+"""Putting incidents into words: who, what was seen, and what is usual here."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from flowvane.addresses import spell
+from flowvane.features import encoding, ports
+from flowvane.features.summaries import SECOND, time_of
+from flowvane.incidents.baseline import Baseline, Floats
+from flowvane.incidents.findings import signs_of
+from flowvane.incidents.incident import Comparison, Example, Incident, Trace
+from flowvane.rules import CATALOGUE
+from flowvane.rules.base import HISTORY, LASTED
+from flowvane.rules.calls import FAILED_SHARE
+from flowvane.rules.channels import SESSION
+from flowvane.text import Wording, count
+
+Case = dict[str, Any]
+
+_WORDING = Wording()
+_STANDING_OUT = 3
+_WORTH_SAYING = 0.25  # as a difference of logarithms
+
+
+def incidents(cases: pl.DataFrame, features: Floats, baseline: Baseline | None) -> list[Incident]:
+    """One incident for each row, which holds an episode's totals and its most telling summary."""
+    cases = cases.with_columns(
+        channel_lasted=LASTED,
+        session=SESSION,
+        failed_share=FAILED_SHARE,
+        history=HISTORY / SECOND,
+        sent_elsewhere=col("host_sent") - col("channel_sent"),
+    )
+    comparisons = _comparisons(cases["behaviour"], features, baseline)
+    return [
+        _incident(case, row.tolist(), compared)
+        for case, row, compared in zip(
+            cases.iter_rows(named=True), features, comparisons, strict=True
+        )
+    ]
+
+
+def _incident(case: Case, features: list[float], comparisons: list[Comparison]) -> Incident:
+    behaviour = CATALOGUE[case["behaviour"]]
+    facts = case | _phrases(case)
+    signs = [sign for bit, sign in enumerate(signs_of(behaviour)) if case["signs"] >> bit & 1]
+    reasons = [
+        _WORDING.vformat(template, (), facts)
+        for template in (behaviour.observation, *(sign.reason for sign in signs))
+    ]
+    if comparisons:
+        against = (f"{c.measure}: {c.observed}, usually {c.usual}" for c in comparisons)
+        reasons.append(f"Against what is usual here, {'; '.join(against)}.")
+    crowd = case["crowded"] and behaviour.crowd
+    signatures = case["relatives" if crowd else "signatures"]
+    return Incident(
+        id=_short(case["id"]),
+        kind=behaviour.kind,
+        score=case["score"],
+        first_seen=time_of(case["first_seen"]),
+        last_seen=time_of(case["last_seen"]),
+        flows=case["total_flows"],
+        sources=[spell(address) for address in case["sources"]],
+        destinations=[spell(address) for address in case["destinations"]],
+        ports=[port for port in case["ports"] if port],
+        summary=_WORDING.vformat(crowd or behaviour.summary, (), facts),
+        reasons=reasons,
+        evidence=case["evidence_ids"],
+        direction=case["direction"],
+        technique=behaviour.technique,
+        bytes_sent=case["total_sent"],
+        bytes_received=case["total_received"],
+        comparisons=comparisons,
+        aliases=[_short(alias) for alias in case["aliases"] if alias != case["id"]],
+        example=Example(
+            facts["source"], case["src_port"], facts["destination"], case["port"], case["proto"]
+        ),
+        timeline=list(zip(case["hours"], case["hourly_flows"], strict=True)),
+        trace=Trace(case["keys"], signatures, case["relatives"], case["volume"], features),
+        widespread=bool(crowd) and case["direction"] != "inbound",
+    )
+
+
+def _phrases(case: Case) -> dict[str, str]:
+    """`source`, `destination` and `service` are the telling summary's; the rest, the episode's."""
+    source, destination = spell(case["src_ip"]), spell(case["dst_ip"])
+    service = ports.describe(case["proto"], case["port"])
+
+    def and_others(first: str, total: int, noun: str) -> str:
+        if total == 1:
+            return first
+        return f"{first} and {'at least ' * case['partial']}{count(total - 1, 'other ' + noun)}"
+
+    return {
+        "source": source,
+        "destination": destination,
+        "service": service,
+        "who": and_others(source, case["n_sources"], "host"),
+        "whom": and_others(destination, case["n_destinations"], "host"),
+        "what": and_others(service, case["n_ports"], "port"),
+        "port_count": "at least " * (case["partial"] and case["n_ports"] > case["pair_fruitless"])
+        + count(max(case["n_ports"], case["pair_fruitless"]), "port"),
+        "listed": "" if case["indicator"] is None else spell(case["indicator"]),
+    }
+
+
+def _comparisons(
+    behaviours: pl.Series, features: Floats, baseline: Baseline | None
+) -> list[list[Comparison]]:
+    """A rule's own measures against their medians; otherwise, against the nearest ordinary kind."""
+    if baseline is None or not len(features):
+        return [[] for _ in behaviours]
+    nearest = baseline.model.usual(features)
+    standing_out = np.argsort(-np.abs(baseline.model.deviations(features)).round(2), kind="stable")
+    compared = []
+    for row, number in enumerate(behaviours):
+        chosen = [encoding.NAMES.index(name) for name in CATALOGUE[number].compare]
+        usual = baseline.typical if chosen else nearest[row].clip(0)
+        pairs = (
+            compare(encoding.FEATURES[j], features[row, j], usual[j])
+            for j in chosen or standing_out[row, :_STANDING_OUT]
+            if apart(features[row, j], usual[j])
+        )
+        compared.append([pair for pair in pairs if pair.observed != pair.usual])
+    return compared
+
+
+def apart(observed: float, usual: float) -> bool:
+    return abs(math.log1p(observed) - math.log1p(max(usual, 0))) > _WORTH_SAYING
+
+
+def compare(feature: encoding.Feature, observed: float, usual: float) -> Comparison:
+    worded = (_WORDING.format_field(float(value), feature.unit) for value in (observed, usual))
+    return Comparison(feature.label, *worded)
+
+
+def _short(key: int) -> str:
+    return f"{key >> 16:012x}"

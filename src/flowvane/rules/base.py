@@ -1,0 +1,93 @@
+"""How a behaviour is declared, and the conditions and signs that several share.
+
+A score is a behaviour's base plus the points of each sign that holds, and the reasons of an
+incident are those same signs, so the explanation cannot drift from the ranking. Points are set so
+that no weak sign reaches medium severity (40) alone.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+from polars import col
+
+from flowvane.features import ports
+from flowvane.features.context import NETWORK
+from flowvane.features.summaries import SECOND
+from flowvane.protocols import TCP
+
+
+class Sign(NamedTuple):
+    points: float | pl.Expr
+    when: pl.Expr
+    #: A template over the summary's columns and the incident's totals; see `explain`.
+    reason: str
+    #: The least score of anything that shows this sign.
+    floor: float = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    kind: str
+    #: Summaries of one family with one subject, close in time, are one incident.
+    family: str
+    subject: tuple[str, ...]
+    #: What a benign verdict quiets, and the wider circle whose scores it only lowers.
+    signature: tuple[str, ...]
+    when: pl.Expr
+    base: float
+    summary: str
+    observation: str
+    signs: tuple[Sign, ...] = ()
+    relatives: tuple[str, ...] = ()
+    #: Features to show beside their usual values; by default, those that stand out most.
+    compare: tuple[str, ...] = ()
+    technique: str | None = None
+    #: When several sources do this alike, they are one incident, with this summary.
+    crowd: str | None = None
+
+
+INBOUND = col("direction") == "inbound"
+INTERNAL = col("direction") == "internal"
+#: Where neither end is known to be ours, assume the worse: that the caller is.
+OUTBOUND = col("direction").is_in(["outbound", "transit"])
+UNICAST = col("direction") != "broadcast"
+
+SOURCE = ("src_ip",)
+ENDPOINT = ("far_end", "port", "proto")
+#: Services move between neighbouring addresses, so a verdict covers the destination's subnet.
+NEIGHBOURHOOD = ("dst_network", "port", "proto")
+
+#: Columns that subjects and signatures may name besides a summary's own. A port tells one service
+#: from another, except on the web, where only the address does.
+PLACES = {
+    "far_end": pl.when(INBOUND).then("src_ip").otherwise("dst_ip"),
+    "dst_network": NETWORK,
+    "site": pl.when(ports.among(ports.WEB) & (col("proto") == TCP)).then(NETWORK).otherwise(0),
+}
+
+#: How long the source had been active before it first used the channel, in microseconds.
+HISTORY = col("channel_first") - col("host_first")
+LASTED = (col("channel_last") - col("channel_first")) / SECOND
+
+_CLIENT_SHARE = col("client_channels") / col("inside_hosts").clip(1)
+POPULAR = (col("client_channels") >= 3) & ((_CLIENT_SHARE >= 0.2) | (col("client_channels") >= 50))
+ALONE = (
+    (col("client_channels") <= 2) & (col("neighbour_channels") <= 5) & (col("inside_hosts") >= 10)
+)
+
+# A port above 32767 on a connection joined midway is most likely the client's end.
+_JOINED_MIDWAY = (col("channel_midstream") * 2 > col("channel_flows")) & (col("port") > 32767)
+
+ODD_PORT = Sign(16, ports.ODD & ~_JOINED_MIDWAY & ~INBOUND, "No everyday service uses {service}.")
+WIDELY_USED = Sign(
+    # Malware reaches a few hosts of a small network as easily as an updater does.
+    pl.when(col("client_channels") >= 8).then(-22).otherwise(-6),
+    POPULAR,
+    "Less worrying: {client_channels:n} of the {inside_hosts:n} inside hosts use this service.",
+)
+RARELY_USED = Sign(
+    8,
+    ALONE & OUTBOUND,
+    "Only {client_channels:n} of the {inside_hosts:n} inside hosts ever contacted this service.",
+)

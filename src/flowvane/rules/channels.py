@@ -1,0 +1,47 @@
+"""What the behaviours of one host towards one endpoint have in common."""
+
+from functools import partial
+
+import polars as pl
+from polars import col
+
+from flowvane.features.summaries import SECOND
+from flowvane.protocols import TCP
+from flowvane.rules.base import (
+    ENDPOINT,
+    INTERNAL,
+    LASTED,
+    NEIGHBOURHOOD,
+    ODD_PORT,
+    Rule,
+)
+
+# One family: a beacon whose server dies turns into a callback, and keeps its id.
+on_channel = partial(
+    Rule,
+    family="channel",
+    subject=ENDPOINT,
+    signature=("src_ip", *NEIGHBOURHOOD),
+    relatives=NEIGHBOURHOOD,
+)
+
+OVER_TCP = col("proto") == TCP
+ODD_TCP_PORT = ODD_PORT._replace(when=ODD_PORT.when & OVER_TCP)
+# A sensor logs each keep-alive of an idle connection as a flow of its own.
+KEPT_ALIVE = col("channel_midstream") * 2 > col("channel_flows")
+CARRIES_DATA = col("channel_empty") * 2 < col("channel_flows")
+
+USUAL_SERVER = INTERNAL | (col("client_channels") >= 3) | (col("inside_hosts") < 10)
+
+STEADY = col("steadiness") >= 0.8
+REGULAR = (
+    (col("check_ins") >= 12)
+    & ((col("period") >= 3) | STEADY)
+    & (pl.when(col("check_ins") >= 20).then(120).otherwise(300) <= LASTED)
+    # Chance makes a few gaps alike, but not many.
+    & (col("regularity") >= pl.when(col("check_ins") >= 30).then(0.7).otherwise(0.85))
+)
+
+SESSION = pl.max_horizontal(
+    col("channel_longest") / SECOND, pl.when(KEPT_ALIVE & (col("regularity") >= 0.7)).then(LASTED)
+)

@@ -1,0 +1,93 @@
+"""What no rule names: novelty, a trained model's opinion, and the user's list of bad addresses."""
+
+from polars import col
+
+from flowvane.features import ports
+from flowvane.features.context import FRUITLESS
+from flowvane.rules.base import (
+    INBOUND,
+    NEIGHBOURHOOD,
+    OUTBOUND,
+    UNICAST,
+    Rule,
+    Sign,
+)
+
+_NOVEL = (col("surprise") > 0) | col("new_service")
+# A scan or a flood makes the context of everything near it novel, and has its own incident.
+_BYSTANDER = (
+    (col("source_fruitless") >= 50) | (col("pair_fruitless") >= 15) | (col("target_failed") >= 300)
+)
+
+_RESEMBLES = Sign(15, col("resembles"), "It is like an attack that an analyst confirmed.", floor=45)
+
+#: These add to every behaviour that a rule names.
+CORROBORATION = (
+    Sign(
+        (2 + 2 * col("surprise")).clip(0, 6),
+        (col("surprise") > 0) & ~INBOUND,
+        "It is also unlike this network's ordinary traffic.",
+    ),
+    Sign(15, col("classified"), "The trained model calls it an attack.", floor=45),
+    _RESEMBLES,
+)
+
+UNUSUAL = Rule(
+    kind="unusual",
+    family="unusual",
+    subject=("src_ip", "direction", "site", "port", "proto"),
+    signature=("src_ip", *NEIGHBOURHOOD),
+    relatives=("direction", "site", "port", "proto"),
+    when=((_NOVEL & ~_BYSTANDER) | col("resembles")) & UNICAST & ~(INBOUND & FRUITLESS),
+    base=10,
+    summary="{who} did something unusual with {whom} on {what}",
+    crowd="{who} began behaving alike, and unlike before, with {whom} on {what}",
+    observation="No ordinary traffic here looks like this.",
+    signs=(
+        Sign(
+            (7 * col("surprise")).clip(0, 20),
+            col("surprise") > 1,
+            "It lies far outside the model of normal.",
+        ),
+        Sign(5, col("new_service"), "No ordinary traffic here has used {service} before."),
+        Sign(
+            4,
+            OUTBOUND & (col("sent") + col("received") >= 50_000) & ~ports.ROUTINE,
+            "Data crossed the edge of the network.",
+        ),
+        Sign(
+            10,
+            ((col("sent") >= 10e6) | (col("attempts") >= 500)) & ~ports.ROUTINE,
+            "It is no stray flow: {attempts:#connection} sent {sent:size} in one hour.",
+        ),
+        _RESEMBLES,
+    ),
+)
+
+CLASSIFIED = Rule(
+    kind="learned_attack",
+    family="learned",
+    subject=("src_ip",),
+    signature=("src_ip", *NEIGHBOURHOOD),
+    when=col("classified") & ~(INBOUND & FRUITLESS),
+    base=44,
+    summary="{who} behaved like a known attack towards {whom} on {what}",
+    observation="The trained model calls {total_flows:#flow} an attack.",
+)
+
+INDICATOR = Rule(
+    kind="indicator",
+    family="indicator",
+    subject=("indicator",),
+    signature=("src_ip", "dst_ip"),
+    when=col("indicator").is_not_null(),
+    base=42,
+    summary="{who} contacted {whom} on {what}, and {listed} is a known bad address",
+    observation="{listed} is on the list of indicators.",
+    signs=(
+        Sign(40, ~INBOUND, "An inside host made the call."),
+        Sign(18, ~FRUITLESS, "The two exchanged data."),
+    ),
+)
+
+RULES = (UNUSUAL, CLASSIFIED, INDICATOR)

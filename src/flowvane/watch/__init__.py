@@ -1,0 +1,1 @@
+"""Keeping a state folder up to date, as a service or for one nightly run."""
