@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -28,7 +29,8 @@ def read(
     `FlowvaneError`.
     """
     tally = Tally()
-    frames = list(_frames(inputs, ReadOptions.parse(since, until, timezone), tally))
+    options = replace(ReadOptions.parse(since, until, timezone), events=False)
+    frames = list(_frames(inputs, options, tally))
     tally.require_flows()
     for line in tally.warnings():
         logging.getLogger("flowvane").warning(line)
@@ -46,6 +48,7 @@ def convert(
     """Write the flows of the inputs to a file, or to standard output."""
     write, paths, tally = writer_for(output, format_), paths_of(inputs), Tally()
     check_target(output, paths)
+    options = replace(options, events=False)
     total = sum(file.size for file in walk(paths)) or None
     with ExitStack() as stack:
         stream = stack.enter_context(replacing(output)) if output else sys.stdout.buffer

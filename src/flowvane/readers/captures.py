@@ -4,10 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-import polars as pl
-
 from flowvane.capture.meter import Meter
 from flowvane.readers.options import ReadOptions
+from flowvane.readers.records import Records
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally
 from flowvane.text import count
@@ -16,13 +15,13 @@ from flowvane.text import count
 _CHUNK_BYTES = 1 << 20
 
 
-def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.DataFrame]:
+def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     meter = Meter()
     account = _Account(meter, source.name, tally)
     last_chunk = time.monotonic()
     for chunk in source.chunks(_CHUNK_BYTES):
         clock = meter.clock
-        yield from meter.feed(chunk)
+        yield from map(Records, meter.feed(chunk))
         if meter.lost:
             break
         account.update()
@@ -31,8 +30,8 @@ def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.Data
         if source.live and meter.clock == clock and len(chunk) < _CHUNK_BYTES:
             meter.wait(now - last_chunk)
         last_chunk = now
-        yield meter.take() if source.live else pl.DataFrame()
-    yield from meter.finish()
+        yield Records(meter.take()) if source.live else Records()
+    yield from map(Records, meter.finish())
     account.close(source.damage)
 
 

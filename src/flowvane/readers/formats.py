@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import polars as pl
-
 from flowvane.capture.meter import is_capture
 from flowvane.errors import FlowvaneError
 from flowvane.readers import captures, netflow, nfdump_files, parquet
 from flowvane.readers.dialects import matching, zeek
 from flowvane.readers.logs import Layout, Log, layout_of
 from flowvane.readers.options import ReadOptions
+from flowvane.readers.records import Records
 from flowvane.readers.source import HEAD_BYTES, Source
 from flowvane.readers.tally import Tally
 from flowvane.readers.text.json_records import JsonRecords
@@ -19,12 +18,12 @@ from flowvane.readers.text.json_records import JsonRecords
 class Format(NamedTuple):
     """A format that is not a table of text. For those, see `dialects`.
 
-    `read` yields flow columns, and may leave out `file` and any that can be null. It gives up on
-    a file by raising a `FlowvaneError` with the cause.
+    `read` yields flows and events, and may leave out their `file` column. Given the same bytes, it
+    yields them in the same order. It gives up on a file by raising a `FlowvaneError`.
     """
 
     recognise: Callable[[bytes], bool]
-    read: Callable[[Source, ReadOptions, Tally], Iterator[pl.DataFrame]]
+    read: Callable[[Source, ReadOptions, Tally], Iterator[Records]]
 
 
 FORMATS = [

@@ -9,6 +9,7 @@ from flowvane.capture.netflow.collector import Collector
 from flowvane.capture.netflow.messages import IPFIX
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.pairing import Pairer
+from flowvane.readers.records import Records
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally
 
@@ -42,17 +43,17 @@ def recognise(head: bytes) -> bool:
     return head[:2] == IPFIX.to_bytes(2) and head[16:18] in _TEMPLATE_SETS
 
 
-def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.DataFrame]:
+def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     exports = Exports(source.name, source.live)
     data, offset, lost = b"", 0, False
     for chunk in source.chunks():
         data += chunk
         used, lost = _add_messages(data, exports.collector)
         data, offset = data[used:], offset + used
-        yield exports.take(tally)
+        yield Records(exports.take(tally))
         if lost:
             break
-    yield from exports.finish(tally)
+    yield from map(Records, exports.finish(tally))
     if data:
         cause = source.damage or f"the IPFIX file is {'damaged' if lost else 'cut short'}"
         tally.problem(source.name, f"{cause} at byte {offset:,}; what came before was read")

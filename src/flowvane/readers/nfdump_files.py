@@ -16,6 +16,7 @@ from flowvane.readers.dialects.nfdump import NFDUMP
 from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.pairing import Pairer
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Places, Rows
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally
@@ -53,14 +54,14 @@ def is_listing(head: bytes) -> bool:
     return bool(_HEADER.search(head[:1024]))
 
 
-def read_listing(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.DataFrame]:
+def read_listing(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     if not _READABLE_HEADER.search(source.peek(1024)):
         raise FlowvaneError("an nfdump listing with other columns; print it with -o csv or -o long")
     clock, pairer = TimeParser(options.timezone), Pairer(source.live)
     for block in blocks(source.chunks()):
         rows = Rows(_listed(block.data), Places.of_one(source.name, block.line), clock, tally)
-        yield pairer.add(NFDUMP.read(rows).flows)
-    yield pairer.flush()
+        yield Records(pairer.add(NFDUMP.read(rows).flows))
+    yield Records(pairer.flush())
 
 
 def _listed(data: bytes) -> FrameCells:
@@ -82,7 +83,7 @@ def is_binary(head: bytes) -> bool:
     return head[:4] in (b"\x0c\xa5\x01\x00", b"\x0c\xa5\x02\x00")
 
 
-def read_binary(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.DataFrame]:
+def read_binary(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     program = shutil.which("nfdump")
     if not program:
         raise FlowvaneError("a binary nfcapd file; install the nfdump program to read it")
@@ -105,10 +106,10 @@ def _first_error(complaints: Iterator[bytes]) -> str:
     return next(errors, b"").decode(errors="replace").strip()
 
 
-def _read_printed(printed: Source, tally: Tally) -> Iterator[pl.DataFrame]:
+def _read_printed(printed: Source, tally: Tally) -> Iterator[Records]:
     layout, pairer = Delimited("|", len(_FIELDS)), Pairer()
     for block in blocks(printed.chunks()):
         cells = layout.split(NFDUMP.mend(block.data), {name: n for n, name in enumerate(_FIELDS)})
         places = Places.of_one(printed.name, block.line, "record")
-        yield pairer.add(NFDUMP.read(Rows(cells, places, TimeParser(), tally)).flows)
-    yield pairer.flush()
+        yield Records(pairer.add(NFDUMP.read(Rows(cells, places, TimeParser(), tally)).flows))
+    yield Records(pairer.flush())

@@ -28,6 +28,8 @@ class ReadOptions:
     timezone: str = "UTC"
     label: str | bool = False
     batch_size: int = 250_000
+    #: Whether events are wanted as well as flows.
+    events: bool = True
 
     @classmethod
     def parse(

@@ -11,6 +11,7 @@ from flowvane.readers.dialects import matching
 from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.pairing import Pairer
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Places, Rows
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally
@@ -23,14 +24,14 @@ def recognise(head: bytes) -> bool:
     return head.startswith(b"PAR1")
 
 
-def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.DataFrame]:
+def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     try:
         yield from _read(source, options, tally)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise FlowvaneError(f"unreadable Parquet: {str(error).splitlines()[0]}") from None
 
 
-def _read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.DataFrame]:
+def _read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     table = _scan(source)
     names = tuple(table.collect_schema())
     dialect = matching.dialect_of(names)
@@ -43,9 +44,9 @@ def _read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[pl.Dat
         frame = wanted.slice(first, _ROWS_AT_ONCE).collect()
         cells = FrameCells(frame, np.arange(len(frame)))
         places = Places.of_one(source.name, first + 1, "row")
-        flows = dialect.read(Rows(cells, places, clock, tally)).flows
-        yield pairer.add(flows) if dialect.one_way else flows
-    yield pairer.flush()
+        records = dialect.read(Rows(cells, places, clock, tally))
+        yield Records(pairer.add(records.flows)) if dialect.one_way else records
+    yield Records(pairer.flush())
 
 
 def _scan(source: Source) -> pl.LazyFrame:

@@ -7,10 +7,10 @@ import polars as pl
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers.dialects import matching
-from flowvane.readers.dialects.dialect import Records
 from flowvane.readers.logs import Log, Stretch, split
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.pairing import Pairer
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Places, Rows
 from flowvane.readers.source import CHUNK_BYTES
 from flowvane.readers.tally import Tally

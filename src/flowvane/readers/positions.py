@@ -26,9 +26,11 @@ class Mark(TypedDict, total=False):
     header: str
     tail_bytes: int
     tail: str
-    # In any other format: the last position of the previous reading, and the flows taken since.
+    # In any other format: the last position of the previous reading, and the rows taken since.
     after: int
     taken: int
+    events_after: int
+    events_taken: int
     head_bytes: int
     #: The size on disk of a compressed or binary file that was read to its end.
     size: int

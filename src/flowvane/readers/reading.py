@@ -8,13 +8,13 @@ import polars as pl
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers.batches import Batch, Batcher
-from flowvane.readers.dialects.dialect import Records
 from flowvane.readers.formats import Format, OtherLog, recognise
 from flowvane.readers.inputs import Inputs
 from flowvane.readers.logs import Cursor, start_of, stretches
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.parsing import Parser
 from flowvane.readers.parts import Part, plan
+from flowvane.readers.records import Records
 from flowvane.readers.source import HEAD_BYTES, Source, open_source, shown
 from flowvane.readers.tally import Tally
 from flowvane.schema import FLOW
@@ -27,7 +27,7 @@ def read_batches(inputs: Inputs, options: ReadOptions, tally: Tally) -> Iterator
 
 
 def read_part(part: Part, options: ReadOptions, tally: Tally) -> Iterator[Batch]:
-    """Batches of at most `options.batch_size` flows. The last may be empty."""
+    """Batches of at most `options.batch_size` flows and as many events. The last may be empty."""
     parser, batcher = Parser(options, tally), Batcher(options, tally)
     reported = 0
     for path in part.paths:
@@ -81,9 +81,12 @@ def report_damage(source: Source, tally: Tally, cursor: Cursor | None = None) ->
 
 def read_format(
     source: Source, format_: Format, options: ReadOptions, tally: Tally
-) -> Iterator[pl.DataFrame]:
-    for flows in format_.read(source, options, tally):
-        yield flows.with_columns(file=pl.lit(source.name, FLOW["file"])) if len(flows) else flows
+) -> Iterator[Records]:
+    def with_file(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(file=pl.lit(source.name, FLOW["file"])) if len(rows) else rows
+
+    for records in format_.read(source, options, tally):
+        yield Records(with_file(records.flows), with_file(records.events))
 
 
 def _read_source(
@@ -99,7 +102,7 @@ def _read_source(
         tally.opened(source.name, is_stream=part.is_stream)
     if isinstance(kind, Format):
         yield from parser.flush()
-        yield from map(Records, read_format(source, kind, options, tally))
+        yield from read_format(source, kind, options, tally)
         report_damage(source, tally)
     else:
         cursor = part.start or start_of(kind)
@@ -108,7 +111,7 @@ def _read_source(
             cursor = stretch.end
             yield from parser.add(stretch)
         report_damage(source, tally, cursor)
-    yield Records(pl.DataFrame())  # for progress
+    yield Records()  # for progress
 
 
 def _ready(source: Source) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import polars as pl
 
 from flowvane.readers.batches import Batch, Batcher
-from flowvane.readers.dialects.dialect import Records
 from flowvane.readers.formats import Format
 from flowvane.readers.identity import HEAD_BYTES
 from flowvane.readers.inputs import Input
@@ -15,6 +14,7 @@ from flowvane.readers.options import ReadOptions
 from flowvane.readers.parsing import Parser
 from flowvane.readers.positions import TWIN, Mark, Positions, digest
 from flowvane.readers.reading import read_format, report_damage
+from flowvane.readers.records import Records
 from flowvane.readers.rotation import Listing
 from flowvane.readers.source import CHUNK_BYTES, Source
 from flowvane.readers.tally import Tally
@@ -74,7 +74,7 @@ class Resumer:
     def read_binary(
         self, file: Input, source: Source, format_: Format, key: str
     ) -> Iterator[Batch]:
-        """Such a file is read from its start each time, and gives the same flows in the same order.
+        """Such a file is read from its start each time, and gives the same rows in the same order.
 
         Those that begin in the part read before are left out, as are those already taken since.
         """
@@ -83,17 +83,19 @@ class Resumer:
         mark = self._marks.get(key, unread)
         if mark.get("size") == file.size:
             return
-        after, seen, last = mark["after"], 0, mark["after"]
-        for flows in filter(len, read_format(source, format_, self._options, self.tally)):
-            flows = flows.filter(pl.col("position") > after)
-            self._batcher.add(Records(flows[max(mark["taken"] - seen, 0) :]))
-            seen, last = seen + len(flows), flows["position"].to_numpy().max(initial=last)
-            self._moved[key] = mark = {**mark, "taken": max(seen, mark["taken"]), "size": 0}
+        flows = _Sieve(mark["after"], mark["taken"])
+        events = _Sieve(mark.get("events_after", mark["after"]), mark.get("events_taken", 0))
+        for records in read_format(source, format_, self._options, self.tally):
+            if not len(records.flows) and not len(records.events):
+                continue
+            self._batcher.add(Records(flows.new(records.flows), events.new(records.events)))
+            self._moved[key] = {**mark, **_binary_mark(flows, events), "size": 0}
             if len(self._batcher) >= self._options.batch_size:
                 self.reached = source.consumed
                 yield self.hand_over()
         report_damage(source, self.tally)
-        self._moved[key] = {**mark, "after": int(last), "taken": 0, "size": file.size}
+        ends = _binary_mark(_Sieve(flows.last), _Sieve(events.last))
+        self._moved[key] = {**mark, **ends, "size": file.size}
 
     def _count(self, source: Source, key: str) -> None:
         if key not in self._marks:
@@ -120,6 +122,33 @@ class Resumer:
             return None
         source.skip(log.layout.offset)
         return source, key, start_of(log)
+
+
+class _Sieve:
+    """Lets through the rows past the position `after`, but for the first `taken` of them."""
+
+    def __init__(self, after: int, taken: int = 0) -> None:
+        self.after, self.taken, self.last = after, taken, after
+        self._seen = 0
+
+    def new(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if not len(rows):
+            return rows
+        rows = rows.filter(pl.col("position") > self.after)
+        new = rows[self.taken - self._seen :]
+        self._seen += len(rows)
+        self.taken = max(self.taken, self._seen)
+        self.last = int(rows["position"].to_numpy().max(initial=self.last))
+        return new
+
+
+def _binary_mark(flows: _Sieve, events: _Sieve) -> Mark:
+    return {
+        "after": flows.after,
+        "taken": flows.taken,
+        "events_after": events.after,
+        "events_taken": events.taken,
+    }
 
 
 def _mark(stretch: Stretch, before: Cursor) -> Mark:

@@ -32,13 +32,15 @@ class Tally:
     """
 
     flows: int = 0
+    events: int = 0
     files: int = 0
     packets: int = 0
     #: Flows that the meter ended early, to make room in its table.
     evicted: int = 0
-    #: Flows left out by --since and --until.
+    #: Flows and events left out by --since and --until.
     outside: int = 0
-    #: Records that are not meant to be flows, such as DNS queries.
+    events_outside: int = 0
+    #: Records that are neither flows nor events, such as a sensor's statistics.
     other_records: int = 0
     #: Rows, records or packets that were dropped, by unit and reason.
     skipped: dict[tuple[str, str], Fault] = field(default_factory=dict)
@@ -92,7 +94,8 @@ class Tally:
         packets = f" ({count(self.packets, 'packet')})" if self.packets else ""
         files = [count(self.files, "file")] if self.files else []
         sources = " and ".join([*files, *sorted(self.streams)])
-        read = f"Read {count(self.flows, 'flow')}{packets}{sources and f' from {sources}'}."
+        rows = _flows_and_events(self.flows, self.events)
+        read = f"Read {rows}{packets}{sources and f' from {sources}'}."
         return [read, *self._set_aside(), *self.warnings()]
 
     def warnings(self) -> list[str]:
@@ -113,8 +116,8 @@ class Tally:
         return lines + problems
 
     def require_flows(self) -> None:
-        """Reading nothing is an error, never an all-clear."""
-        if self.flows:
+        """Reading nothing is an error, never an all-clear. Events alone are enough."""
+        if self.flows or self.events:
             return
         causes = self.warnings() + self._set_aside()
         if not self.first_file:
@@ -127,14 +130,20 @@ class Tally:
 
     def _set_aside(self) -> list[str]:
         lines = []
-        if self.outside:
-            lines.append(f"Left out {count(self.outside, 'flow')} outside --since and --until.")
+        if self.outside or self.events_outside:
+            rows = _flows_and_events(self.outside, self.events_outside)
+            lines.append(f"Left out {rows} outside --since and --until.")
         if self.other_records:
             lines.append(f"Saw {count(self.other_records, 'record')} of other kinds than flows.")
         if self.other_files:
             kinds = ", ".join(f"{n:,} {kind}" for kind, n in sorted(self.other_files.items()))
             lines.append(f"Passed over {count(self.other_files.total(), 'file')}: {kinds}.")
         return lines
+
+
+def _flows_and_events(flows: int, events: int) -> str:
+    counts = [count(flows, "flow")] if flows or not events else []
+    return " and ".join(counts + ([count(events, "event")] if events else []))
 
 
 def _add(faults: dict[Key, Fault], key: Key, fault: Fault) -> None:

@@ -4,9 +4,10 @@ import polars as pl
 from polars import col
 
 from flowvane import protocols
-from flowvane.readers.dialects.dialect import Dialect, Records, has
+from flowvane.readers.dialects.dialect import Dialect, has
 from flowvane.readers.dialects.link_header import ip_bytes
 from flowvane.readers.icmp import icmp_ports
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.tcp_flags import parse_flags, state
 

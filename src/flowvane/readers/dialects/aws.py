@@ -6,7 +6,8 @@ import polars as pl
 
 from flowvane.capture.tcp import SYN
 from flowvane.protocols import ICMP, ICMP6
-from flowvane.readers.dialects.dialect import Dialect, Records, has
+from flowvane.readers.dialects.dialect import Dialect, has
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.tcp_flags import parse_flags
 from flowvane.readers.text.delimited import Delimited

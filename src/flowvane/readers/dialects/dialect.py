@@ -2,21 +2,9 @@
 
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import polars as pl
-
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
-from flowvane.schema import NAME
-
-NO_NAMES = pl.DataFrame(schema=NAME)
-
-
-class Records(NamedTuple):
-    """What a stretch of input held. Flow columns that it lacks may be left out."""
-
-    flows: pl.DataFrame
-    names: pl.DataFrame = NO_NAMES
 
 
 @dataclass(frozen=True, eq=False)

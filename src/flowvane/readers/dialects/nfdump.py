@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from flowvane.protocols import ICMP, ICMP6
-from flowvane.readers.dialects.dialect import Dialect, Records, has
+from flowvane.readers.dialects.dialect import Dialect, has
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.tcp_flags import parse_flags
 

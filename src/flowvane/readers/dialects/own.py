@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from flowvane.readers.dialects.dialect import Dialect, Records
+from flowvane.readers.dialects.dialect import Dialect
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.text.delimited import plain_name
 from flowvane.schema import FLOW

@@ -3,9 +3,10 @@
 import polars as pl
 
 from flowvane.readers.dialects.answers import answered_names
-from flowvane.readers.dialects.dialect import Dialect, Records
+from flowvane.readers.dialects.dialect import Dialect
 from flowvane.readers.dialects.link_header import ip_bytes
 from flowvane.readers.icmp import icmp_ports
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.tcp_flags import state
 
@@ -54,7 +55,7 @@ def _read(rows: Rows) -> Records:
         _lookups(rows.only(rows.filled("answers", "answer", "ipv4_answers"))),
         rows.names("alert", "signature"),
     ]
-    return Records(_flows(flows), pl.concat(names))
+    return Records(_flows(flows), names=pl.concat(names))
 
 
 def _flows(rows: Rows) -> pl.DataFrame:

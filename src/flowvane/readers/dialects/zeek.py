@@ -9,7 +9,8 @@ import polars as pl
 from flowvane import protocols
 from flowvane.readers.dialects import generic
 from flowvane.readers.dialects.answers import answered_names
-from flowvane.readers.dialects.dialect import Dialect, Records, has
+from flowvane.readers.dialects.dialect import Dialect, has
+from flowvane.readers.records import Records
 from flowvane.readers.rows import Mask, Rows
 from flowvane.readers.text.blocks import count_lines
 from flowvane.readers.text.delimited import Delimited
@@ -125,7 +126,7 @@ def _read(rows: Rows) -> Records:
     is_flow = _is_flow(rows)
     rows.tally.other_records += len(rows) - int(is_flow.sum())
     flows = _flows(rows.only(is_flow)) if is_flow.any() else pl.DataFrame()
-    return Records(flows, pl.concat(names)) if names else Records(flows)
+    return Records(flows, names=pl.concat(names)) if names else Records(flows)
 
 
 def _is_flow(rows: Rows) -> Mask:

@@ -15,11 +15,11 @@ import polars as pl
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers.batches import Batch, Batcher
-from flowvane.readers.dialects.dialect import Records
 from flowvane.readers.live.inbox import Inbox
 from flowvane.readers.live.live_source import POLL_SECONDS
 from flowvane.readers.netflow import Exports
 from flowvane.readers.options import ReadOptions
+from flowvane.readers.records import Records
 from flowvane.readers.tally import Tally
 
 _LARGEST_DATAGRAM = 65_535

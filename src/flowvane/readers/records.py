@@ -1,0 +1,20 @@
+"""What the reader of any format yields."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from flowvane.schema import NAME
+
+NO_NAMES = pl.DataFrame(schema=NAME)
+
+
+class Records(NamedTuple):
+    """The flows and events in a stretch of input.
+
+    Either frame may be empty, and may leave out any column of its schema that can be null.
+    """
+
+    flows: pl.DataFrame = pl.DataFrame()
+    events: pl.DataFrame = pl.DataFrame()
+    names: pl.DataFrame = NO_NAMES
