@@ -9,7 +9,7 @@ import threading
 
 import polars as pl
 import pytest
-from traffic import DESK, beacon, office, port_scan, write
+from traffic import DESK, HOUR, beacon, office, port_scan, write
 
 import flowvane
 from flowvane.synthetic import zeek
@@ -17,7 +17,9 @@ from flowvane.synthetic import zeek
 
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
-    return write(tmp_path_factory.mktemp("logs") / "conn.log", office(), port_scan(), beacon())
+    return write(
+        tmp_path_factory.mktemp("logs") / "conn.log", office(), port_scan(), beacon(4 * HOUR)
+    )
 
 
 def events(ran):

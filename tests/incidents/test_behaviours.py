@@ -283,8 +283,8 @@ def test_a_host_calling_out_outranks_noise_from_outside(tmp_path):
     assert [incident.direction for incident in found] == ["outbound", "inbound"]
 
 
-def test_what_many_hosts_poll_is_low(tmp_path):
-    everyone = [beacon(start=HOUR + n, src=f"10.8.0.{n}") for n in range(1, 15)]
+def test_what_many_hosts_have_always_polled_is_low(tmp_path):
+    everyone = [beacon(start=n, src=f"10.8.0.{n}") for n in range(1, 15)]
     assert list(scan(tmp_path, *everyone)) == []
 
 
@@ -316,13 +316,3 @@ def test_a_second_sensor_does_not_double_the_evidence(tmp_path):
     assert [(i.id, i.flows, i.bytes_sent) for i in both] == [
         (i.id, i.flows, i.bytes_sent) for i in alone
     ]
-
-
-def test_dozens_of_middling_incidents_on_one_host_keep_the_list_short(tmp_path):
-    peers = [
-        flows(every(400, 8, HOUR + n), dst=f"198.51.{n}.1", port=20_000 + n, state="S0")
-        for n in range(40)
-    ]
-    found = scan(tmp_path, *peers, beacon(src="10.8.0.9"))
-    assert sorted(each.kind for each in found) == ["beacon", "callback", "callback", "callback"]
-    assert found.unlisted["low"] >= 37

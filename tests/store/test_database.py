@@ -81,4 +81,4 @@ def test_a_second_opener_waits_for_a_folder_that_is_being_made(tmp_path, monkeyp
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(version)
         assert writing.wait(60)
-        assert version() == first.result() == 1
+        assert version() == first.result() == 2

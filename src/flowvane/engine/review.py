@@ -12,11 +12,11 @@ from flowvane.engine.survey import MOST_GATHERERS, Shard, Survey
 from flowvane.features.context import FROM_INSIDE, FRUITLESS
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest, split
-from flowvane.incidents import episodes, findings, names
+from flowvane.incidents import episodes, findings, names, scores
 from flowvane.incidents.baseline import Baseline, describe
-from flowvane.incidents.correlation import correlate
 from flowvane.incidents.findings import DETAIL, Findings, Knowledge
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.incidents.stories import Stories
 from flowvane.rules.base import INBOUND
 from flowvane.workers import Piece, Workers, Yields, load
 
@@ -57,8 +57,10 @@ def review(
         for n in range(routes)
         if ("findings", n) in judged
     )
-    incidents = episodes.gather(piece() for piece in workers.run(_fold, folds)["incidents"])
-    incidents = names.attach(correlate(incidents, knowledge.verdicts), (piece() for piece in named))
+    folded = episodes.gather([piece() for piece in workers.run(_fold, folds)["incidents"]])
+    stories = Stories(folded.deeds)
+    incidents = [scores.with_story(incident, stories) for incident in folded.incidents]
+    incidents = names.attach(incidents, (piece() for piece in named))
     hours = (
         load(judged["hours"])
         .group_by("hour")
@@ -83,8 +85,8 @@ def _sample(shard: Shard, sampled: pl.Series, knowledge: Knowledge) -> Yields:
         "likeness",
         "hour",
         host=pl.when(FROM_INSIDE).then(digest("host", rows["src_ip"])),
-        open=judged_as(~col("quiet")),
-        accepted=judged_as(merely_new, col("quiet")),
+        open=judged_as(col("cover") != findings.DISMISSED),
+        accepted=judged_as(merely_new, col("cover") == findings.DISMISSED),
     )
     yield "ordinary", describe(rows).hstack(marks)
 

@@ -21,12 +21,17 @@ ANSWERED = col("channel_failed") * 2 < col("channel_flows")
 FROM_INSIDE = col("direction").is_in(["outbound", "internal"])
 ADMINISTERS = (col("direction") == "internal") & ports.among(ports.ADMIN) & ~FRUITLESS
 
+#: The bytes from which what one channel sent out is no longer everyday traffic.
+LARGE_UPLOAD = 20e6
+
 _MEASURES = {
     "channels": pl.lit(1),
     "fruitless": FRUITLESS,
     "flows": col("flows"),
     "failed": col("failed"),
 }
+#: The one measure that merges by its least value: the minute since 1970 when a channel began.
+_BEGAN = "began"
 
 
 class Scope(NamedTuple):
@@ -60,8 +65,16 @@ SCOPES = (
     Scope(
         "client",
         _SERVICE,
-        ("channels",),
+        ("channels", _BEGAN),
         over=col("direction") != "inbound",
+        counts=col("opens_channel"),
+    ),
+    # Hosts that began to call the service on a timer on the same day.
+    Scope(
+        "newcomer",
+        (*_SERVICE, col("channel_first") // (24 * HOUR)),
+        ("channels",),
+        over=col("regularity") >= 0.5,
         counts=col("opens_channel"),
     ),
     # Large services answer on many neighbouring addresses, each with few clients of its own.
@@ -112,7 +125,7 @@ def tally(profiles: pl.DataFrame) -> pl.DataFrame:
     for scope in SCOPES:
         keys, own = _members(profiles, scope)
         groups = Groups(keys)
-        sums = (groups.sum(measure).cast(pl.UInt32) for measure in own)
+        sums = (_merged(groups, measure) for measure in own)
         members = groups.sum(pl.repeat(1, len(keys), eager=True)).clip(0, 2).cast(pl.UInt8)
         tallies.append(
             pl.DataFrame([keys.gather(groups.firsts).alias("key"), members.alias("members"), *sums])
@@ -128,10 +141,11 @@ def total(tallies: pl.DataFrame) -> pl.DataFrame:
     groups = Groups(tallies["key"])
     shared = groups.spread(groups.sum(tallies["members"]) > 1)
     ids = pl.Series(groups.ids).filter(shared)
+    names = [*_MEASURES, _BEGAN]
     return (
-        tallies.drop("members", *_MEASURES)
+        tallies.drop("members", *names)
         .filter(shared)
-        .with_columns(groups.sum(tallies[name]).cast(pl.UInt32).gather(ids) for name in _MEASURES)
+        .with_columns(_merged(groups, tallies[name]).gather(ids) for name in names)
     )
 
 
@@ -154,9 +168,10 @@ def attach(profiles: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
 
 
 def hosts(profiles: pl.DataFrame) -> pl.DataFrame:
-    """Each inside host's first flow and the bytes that it sent out. See `merge_hosts`."""
+    """Each inside host's first flow, and the bytes that it sent out apart from large uploads."""
     own = profiles.lazy().filter(FROM_INSIDE, "opens_channel")
-    sent_out = col("channel_sent") * (col("direction") == "outbound")
+    everyday = (col("direction") == "outbound") & (col("channel_sent") < LARGE_UPLOAD)
+    sent_out = col("channel_sent") * everyday
     return merge_hosts(own.select("src_ip", host_first="first", host_sent=sent_out).collect())
 
 
@@ -170,11 +185,18 @@ def attach_hosts(profiles: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     return profiles.hstack(history).with_columns(inside_hosts=len(known))
 
 
+def _merged(groups: Groups, measure: pl.Series) -> pl.Series:
+    merge = groups.min if measure.name == _BEGAN else groups.sum
+    return merge(measure).cast(pl.UInt32)
+
+
 def _members(profiles: pl.DataFrame, scope: Scope) -> tuple[pl.Series, pl.DataFrame]:
     """The key of each summary in the scope, and what that summary adds to it."""
     weight = pl.lit(True) if scope.counts is None else scope.counts
     rows = profiles.lazy() if scope.over is None else profiles.lazy().filter(scope.over)
     by = {f"by{place}": part for place, part in enumerate(scope.by)}
-    own = {name: _MEASURES[name].cast(pl.UInt32) * weight for name in scope.measures}
+    own = {name: measure.cast(pl.UInt32) * weight for name, measure in _MEASURES.items()}
+    own[_BEGAN] = (col("channel_first") // (60 * SECOND)).clip(0).cast(pl.UInt32)
+    own = {name: own[name] for name in scope.measures}
     members = rows.select(**by, **own).collect(engine="in-memory")
     return digest(scope.name, *members.select(list(by))), members.select(scope.measures)

@@ -1,17 +1,22 @@
 """Folding findings into incidents: one for each family, subject and episode."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 from polars import col
 
+from flowvane.addresses import spell
 from flowvane.features import encoding
 from flowvane.features.keys import digest
 from flowvane.incidents import explanation
 from flowvane.incidents.baseline import Baseline
-from flowvane.incidents.findings import Findings, standing, trim
+from flowvane.incidents.findings import ALLOWED, CONDUCT, UNUSUAL, Findings, standing, trim
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.incidents.stories import Deed
+from flowvane.rules import CATALOGUE
+from flowvane.rules.base import INBOUND
 
 #: An episode ends after this many days with nothing, so a weekday job is one incident.
 QUIET_DAYS = 3
@@ -22,10 +27,16 @@ LISTED = 20
 MOST_LOW = 5000
 _TRACED = 200
 
-_DAY = ["case", "quiet", "day"]
+_DAY = ["case", "cover", "day"]
 
 
-def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> list[Incident]:
+class Folded(NamedTuple):
+    #: Scored by their rules alone.
+    incidents: list[Incident]
+    deeds: list[Deed]
+
+
+def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> Folded:
     """Incidents, from all the findings of some routes."""
     witnesses = findings.witnesses.with_columns(day=col("hour") // 24)
     days = _episodes(witnesses.select("route", *_DAY).unique())
@@ -34,7 +45,9 @@ def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> l
     witnesses = witnesses.join(days.select(*_DAY, "episode", "crowded"), on=_DAY)
 
     # What a verdict does not cover is reported alone; the dismissed part, only if that is all.
-    shown = ~col("quiet") | col("quiet").all().over("episode")
+    shown = (col("cover") == col("cover").min().over("episode")) & (col("cover") != ALLOWED)
+    identities = _identities(days.filter(col("cover") != ALLOWED))
+    deeds = _deeds(rows.with_columns(shown=shown), identities)
     rows, witnesses = rows.filter(shown), witnesses.filter(shown)
     leading = (
         witnesses.with_columns(
@@ -43,18 +56,21 @@ def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> l
         .sort(-col("score"), "standing")
         .unique("episode", keep="first")
     )
-    cases = leading.join(_identities(days), on="episode").sort(-col("score"), "id")
+    cases = leading.join(identities, on="episode").sort(-col("score"), "id")
     cases = cases.filter((col("score") < Severity.MEDIUM.floor).cum_sum() <= MOST_LOW)
     rows = rows.join(cases.select("episode"), on="episode", how="semi")
     for part in (_totals(rows), *_details(rows, detail)):
         cases = cases.join(part, on="episode")
-    return explanation.incidents(cases, encoding.matrix(encoding.encode(cases)), baseline)
+    features = encoding.matrix(encoding.encode(cases))
+    return Folded(explanation.incidents(cases, features, baseline), deeds)
 
 
-def gather(parts: Iterable[list[Incident]]) -> list[Incident]:
+def gather(parts: list[Folded]) -> Folded:
     """What `fold` would give for all of the routes together."""
-    ranked = sorted(chain.from_iterable(parts), key=lambda incident: incident.rank)
-    return ranked[: sum(each.severity != Severity.LOW for each in ranked) + MOST_LOW]
+    found = chain.from_iterable(part.incidents for part in parts)
+    ranked = sorted(found, key=lambda incident: incident.rank)
+    kept = sum(each.severity != Severity.LOW for each in ranked) + MOST_LOW
+    return Folded(ranked[:kept], [deed for part in parts for deed in part.deeds])
 
 
 def _episodes(days: pl.DataFrame) -> pl.DataFrame:
@@ -77,6 +93,30 @@ def _identities(days: pl.DataFrame) -> pl.DataFrame:
     return named.group_by("episode").agg(
         id=col("own").first(), aliases=col("own").append(col("folded")).unique().sort()
     )
+
+
+def _deeds(rows: pl.DataFrame, identities: pl.DataFrame) -> list[Deed]:
+    """What is low and has an innocent explanation is no part of any story."""
+    suspect = ~col("excused") | (col("score") >= Severity.MEDIUM.floor)
+    named = rows.filter(col("key").is_not_null(), ~INBOUND, col("behaviour") != UNUSUAL, suspect)
+    parts = (
+        named.group_by("episode", "shown", "src_ip", "behaviour")
+        .agg(col("score", "last").max(), col("first").min())
+        .join(identities, on="episode", how="left")
+        .select("src_ip", "behaviour", "score", "first", "last", pl.when("shown").then("id"))
+    )
+    return [
+        Deed(
+            spell(host),
+            CATALOGUE[rule].kind,
+            CATALOGUE[rule].stage,
+            score,
+            first,
+            last,
+            id and explanation.short(id),
+        )
+        for host, rule, score, first, last, id in parts.iter_rows()
+    ]
 
 
 def _totals(rows: pl.DataFrame) -> pl.DataFrame:
@@ -111,7 +151,7 @@ def _details(rows: pl.DataFrame, detail: int | None) -> Iterator[pl.DataFrame]:
         busiest = counts.sort(["flows", name], descending=[True, False]).group_by("episode")
         yield busiest.agg(col(name).head(LISTED).alias(plural), pl.len().alias(f"n_{plural}"))
     telling = rows.select(
-        "episode", "score", "key", "evidence", "signature", "relative", standing=standing(rows)
+        "episode", "score", "key", "evidence", *CONDUCT, "relative", standing=standing(rows)
     )
     yield (
         telling.sort(-col("score"), "standing")
@@ -119,7 +159,7 @@ def _details(rows: pl.DataFrame, detail: int | None) -> Iterator[pl.DataFrame]:
         .agg(
             evidence_ids=col("evidence").head(LISTED),
             keys=col("key") if detail is None else col("key").head(_TRACED),
-            signatures=col("signature").unique().sort(),
+            conducts=pl.struct(CONDUCT).unique(),
             relatives=col("relative").unique().sort(),
         )
     )

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from polars import col
 
 from flowvane.addresses import spell
 from flowvane.features import encoding, ports
 from flowvane.features.summaries import SECOND, time_of
 from flowvane.incidents.baseline import Baseline, Floats
 from flowvane.incidents.findings import signs_of
-from flowvane.incidents.incident import Comparison, Example, Incident, Trace
+from flowvane.incidents.incident import Comparison, Conduct, Example, Incident, Trace
 from flowvane.rules import CATALOGUE
 from flowvane.rules.base import HISTORY, LASTED
 from flowvane.rules.calls import FAILED_SHARE
@@ -33,7 +32,6 @@ def incidents(cases: pl.DataFrame, features: Floats, baseline: Baseline | None) 
         session=SESSION,
         failed_share=FAILED_SHARE,
         history=HISTORY / SECOND,
-        sent_elsewhere=col("host_sent") - col("channel_sent"),
     )
     comparisons = _comparisons(cases["behaviour"], features, baseline)
     return [
@@ -56,9 +54,11 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
         against = (f"{c.measure}: {c.observed}, usually {c.usual}" for c in comparisons)
         reasons.append(f"Against what is usual here, {'; '.join(against)}.")
     crowd = case["crowded"] and behaviour.crowd
-    signatures = case["relatives" if crowd else "signatures"]
+    conducts = sorted(Conduct(*each.values()) for each in case["conducts"])
+    if crowd:  # a verdict on a change that many hosts share covers all hosts
+        conducts = [Conduct(key, key, 0, 0) for key in case["relatives"]]
     return Incident(
-        id=_short(case["id"]),
+        id=short(case["id"]),
         kind=behaviour.kind,
         score=case["score"],
         first_seen=time_of(case["first_seen"]),
@@ -75,12 +75,12 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
         bytes_sent=case["total_sent"],
         bytes_received=case["total_received"],
         comparisons=comparisons,
-        aliases=[_short(alias) for alias in case["aliases"] if alias != case["id"]],
+        aliases=[short(alias) for alias in case["aliases"] if alias != case["id"]],
         example=Example(
             facts["source"], case["src_port"], facts["destination"], case["port"], case["proto"]
         ),
         timeline=list(zip(case["hours"], case["hourly_flows"], strict=True)),
-        trace=Trace(case["keys"], signatures, case["relatives"], case["volume"], features),
+        trace=Trace(case["keys"], conducts, case["relatives"], case["volume"], features),
         widespread=bool(crowd) and case["direction"] != "inbound",
     )
 
@@ -138,5 +138,6 @@ def compare(feature: encoding.Feature, observed: float, usual: float) -> Compari
     return Comparison(feature.label, *worded)
 
 
-def _short(key: int) -> str:
+def short(key: int) -> str:
+    """The id that people see for a key."""
     return f"{key >> 16:012x}"

@@ -7,7 +7,9 @@ import polars as pl
 from polars import col
 
 from flowvane.features.keys import Groups, digest
+from flowvane.incidents import scores
 from flowvane.incidents.baseline import Baseline, Floats, describe
+from flowvane.incidents.incident import Severity
 from flowvane.incidents.lists import AllowList, Indicators
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.rules import CATALOGUE, learned
@@ -21,8 +23,15 @@ DETAIL = 400
 
 UNUSUAL = CATALOGUE.index(learned.UNUSUAL)
 
-_DETAILS = ["key", "src_ip", "dst_ip", "port", "evidence", "signature", "relative"]
-_BUCKET = ["route", "case", "quiet", "hour"]
+#: The values of a finding's `cover`: nothing covers it, a benign verdict does, or an allow list.
+OPEN, DISMISSED, ALLOWED = range(3)
+
+#: What a verdict goes by. `pace` and `size` are those of `Conduct`.
+CONDUCT = ["signature", "by_address", "pace", "size"]
+
+_PLACE = ["key", "src_ip", "dst_ip", "port", "evidence"]
+_DETAILS = [*_PLACE, *CONDUCT, "relative", "behaviour", "direction", "excused"]
+_BUCKET = ["route", "case", "cover", "hour"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ class Knowledge:
 
 class Findings(NamedTuple):
     #: A narrow row for each suspicious summary. `case` is its family and subject; all the cases
-    #: that might be folded together share a `route`; `quiet` ones have been dismissed.
+    #: that might be folded together share a `route`.
     rows: pl.DataFrame
     #: The whole of the most telling summary of each case and day, to explain it by.
     witnesses: pl.DataFrame
@@ -72,7 +81,10 @@ def assess(behaviours: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
 
 
 def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
-    """The best-scoring behaviour of each summary that shows one; `row` is the summary's place."""
+    """The rule that scores each summary highest, if any does; `row` is the summary's place.
+
+    Where a verdict or the allow list covers that rule, the best of the others is given as well.
+    """
     holds = assessed.lazy().select(
         behaviour.when.fill_null(False).alias(str(number))
         for number, behaviour in enumerate(CATALOGUE)
@@ -84,16 +96,26 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
         # The first always runs, so that finding nothing still gives the columns.
         if number == 0 or matches[:, number].any()
     )
-    # Whatever has a name is judged as that, however novel it is.
-    claim = (10 * found["score"]).round() * (found["behaviour"] != UNUSUAL)
-    best = Groups(found["key"]).argmin(-claim, ties=found["behaviour"])
-    return found[best].with_columns(quiet=knowledge.verdicts.quiet())
+    cover = (
+        pl.when("allowed").then(ALLOWED).when(knowledge.verdicts.dismissed(found)).then(DISMISSED)
+    )
+    found = found.with_columns(cover=cover.otherwise(OPEN).cast(pl.UInt8)).drop("allowed")
+    best = _best(found)
+    covered = best.filter(col("cover") != OPEN).select("row", hidden_by="cover")
+    if covered.is_empty():
+        return best
+    # A weak remainder must not take the place of what the analyst has just dismissed.
+    worth_telling = (col("hidden_by") == ALLOWED) | (col("score") >= Severity.MEDIUM.floor)
+    others = found.join(covered, on="row", maintain_order="left").filter(
+        col("cover") < col("hidden_by"), col("behaviour") != UNUSUAL, worth_telling
+    )
+    least_covered = others.filter(col("cover") == col("cover").min().over("row"))
+    return pl.concat([best, _best(least_covered.drop("hidden_by"))])
 
 
 def collect(assessed: pl.DataFrame, judged: pl.DataFrame, detail: int | None) -> Findings:
     """What must travel on for the judged summaries to become incidents."""
-    judged = judged.filter(~col("allowed"))
-    days = Groups(digest("day", judged["case"], judged["quiet"], judged["hour"] // 24))
+    days = Groups(digest("day", judged["case"], judged["cover"], judged["hour"] // 24))
     leading = judged[days.argmin(-(10 * judged["score"]).round(), ties=standing(judged))]
     witnesses = assessed.drop(leading.columns, strict=False)[leading["row"]].hstack(leading)
     rows = judged.select(*_BUCKET, *_DETAILS, "score", "flows", "sent", "received", "first", "last")
@@ -112,7 +134,7 @@ def trim(rows: pl.DataFrame, detail: int | None) -> pl.DataFrame:
 
     Trimming trimmed parts gives the same as trimming the whole.
     """
-    buckets = Groups(digest("bucket", rows["case"], rows["quiet"], rows["hour"]))
+    buckets = Groups(digest("bucket", rows["case"], rows["cover"], rows["hour"]))
     sizes = buckets.sum(rows["key"].is_not_null())
     if detail is None or not (sizes > detail).any():
         return rows
@@ -129,29 +151,30 @@ def trim(rows: pl.DataFrame, detail: int | None) -> pl.DataFrame:
     return pl.concat([rows.filter(~crowded), ordered.filter(kept), rest], how="diagonal")
 
 
+def _best(found: pl.DataFrame) -> pl.DataFrame:
+    """Whatever a rule names is judged as that, however novel it is."""
+    claim = (10 * found["score"]).round() * (found["behaviour"] != UNUSUAL)
+    return found[Groups(found["key"]).argmin(-claim, ties=found["behaviour"])]
+
+
 def _score(
     assessed: pl.DataFrame, rows: pl.Series, number: int, knowledge: Knowledge
 ) -> pl.DataFrame:
     behaviour = CATALOGUE[number]
     signs = signs_of(behaviour)
     holding = [sign.when.fill_null(False) for sign in signs]
-    points = (
-        pl.when(h).then(sign.points).otherwise(0) for h, sign in zip(holding, signs, strict=True)
-    )
-    floors = (h * sign.floor for h, sign in zip(holding, signs, strict=True) if sign.floor > 1)
     named = {*behaviour.subject, *behaviour.signature, *behaviour.relatives}
     plan = (
         assessed.lazy()
         .select(pl.all().gather(rows))
         .with_columns(**PLACES)
         .select(
-            *_DETAILS[:5],
-            *("hour", "flows", "sent", "received", "first", "last"),
+            *_PLACE,
+            *("direction", "hour", "flows", "sent", "received", "first", "last"),
             *(col(name).to_physical().alias(f"by {name}") for name in named),
-            score=(behaviour.base + pl.sum_horizontal(0, *points))
-            .cast(pl.Float64)
-            .clip(pl.max_horizontal(1, *floors), 100)
-            .round(1),
+            *scores.from_signs(behaviour.base, signs, holding),
+            pace=col("period") * behaviour.paced,
+            size=col("request_size") * behaviour.paced,
             signs=pl.sum_horizontal(0, *(h * (1 << bit) for bit, h in enumerate(holding))).cast(
                 pl.UInt32
             ),
@@ -174,6 +197,7 @@ def _score(
         case=case,
         route=relative if behaviour.crowd else case,
         signature=signature,
+        by_address=signature,
         relative=relative,
         allowed=knowledge.allow.covers(found, behaviour.kind),
     )

@@ -38,18 +38,43 @@ class Example(NamedTuple):
     proto: int
 
 
+class Conduct(NamedTuple):
+    """One thing that a verdict can cover, such as one host's beacon to one party."""
+
+    signature: int
+    #: The signature that it would have if the party were known only by its address.
+    by_address: int
+    #: Seconds between check-ins and bytes in a request. Both are 0 where they do not matter.
+    period: float
+    size: float
+
+
 class Trace(NamedTuple):
     """What ties an incident to its flows and to verdicts. Of no use to a reader."""
 
     #: The keys of its summaries, the most telling first.
     summaries: list[int]
-    #: The behaviours that a benign verdict quiets, and those that it only lowers.
-    signatures: list[int]
+    conducts: list[Conduct]
+    #: The signatures of similar conduct, which a benign verdict moves down but does not cover.
     relatives: list[int]
     #: The most bytes that one channel sent in an hour. A verdict does not cover ten times more.
     volume: int
     #: The features of its most telling summary, for learning from a verdict.
     features: list[float]
+
+    @property
+    def signatures(self) -> set[int]:
+        return {conduct.signature for conduct in self.conducts}
+
+    @property
+    def keys(self) -> set[int]:
+        """Every signature by which a verdict could cover some of it."""
+        return self.signatures | {conduct.by_address for conduct in self.conducts}
+
+    @classmethod
+    def from_record(cls, record: list[Any]) -> Self:
+        trace = cls(*record)
+        return trace._replace(conducts=[Conduct(*each) for each in trace.conducts])
 
 
 @dataclass(frozen=True)
@@ -89,6 +114,8 @@ class Incident:
     names: dict[str, list[str]] = field(default_factory=dict)
     #: `benign` or `attack`, where an analyst's verdict covers it.
     verdict: str | None = None
+    #: The ids of the incidents that form a chain with this one on one host, in order, itself too.
+    story: list[str] = field(default_factory=list)
 
     @property
     def severity(self) -> Severity:
@@ -132,6 +159,6 @@ class Incident:
             "comparisons": [Comparison(*each) for each in record["comparisons"]],
             "example": Example(*record["example"]),
             "timeline": [(hour, flows) for hour, flows in record["timeline"]],
-            "trace": Trace(*record["trace"]),
+            "trace": Trace.from_record(record["trace"]),
         }
         return cls(**record | restored)

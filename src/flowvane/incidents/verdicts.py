@@ -1,24 +1,26 @@
-"""How an analyst's verdicts bear on incidents, now and later.
+"""What an analyst's verdicts cover.
 
-A verdict attaches to behaviours, not to an incident's id: dismissing tonight's backup quiets
-tomorrow's, while the same host doing anything else still alerts.
+A verdict attaches to conduct, not to an incident's id. Dismissing tonight's backup covers
+tomorrow's. It does not cover another destination, another kind of incident on the same channel,
+or the same channel once it behaves differently.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import polars as pl
 from polars import col
 
-from flowvane.incidents.incident import Incident, Severity, Trace
+from flowvane.incidents.incident import Trace
 
 Label = Literal["benign", "attack"]
 
-# A dismissed behaviour alerts again at ten times its hourly volume, or this much if that is more.
+# A dismissal ends at ten times the hourly volume that was judged, or at this much if that is more.
 _GROWTH = 10
 _SMALL = 10_000_000
-_RELIEF = 15
+# It also ends when a beacon's period or request size changes by more than these factors.
+_PERIOD_CHANGE, _SIZE_CHANGE = 2, 3
 
 
 class Verdict(NamedTuple):
@@ -26,50 +28,91 @@ class Verdict(NamedTuple):
     trace: Trace
 
 
+class _Dismissal(NamedTuple):
+    """The bounds within which conduct is still what the analyst saw."""
+
+    most_sent: int
+    least_period: float
+    most_period: float
+    least_size: float
+    most_size: float
+
+    def holds(self, sent: int, period: float, size: float) -> bool:
+        return (
+            sent <= self.most_sent
+            and self.least_period <= period <= self.most_period
+            and self.least_size <= size <= self.most_size
+        )
+
+
 class Verdicts:
-    """The verdicts in force, oldest first. Where two cover one behaviour, the later holds."""
+    """The verdicts in force, oldest first. Where two cover the same conduct, the later holds."""
 
     def __init__(self, verdicts: Iterable[Verdict] = ()) -> None:
         self.given = list(verdicts)
-        self._limits: dict[int, int] = {}
+        self._dismissals: dict[int, list[_Dismissal]] = defaultdict(list)
         self._attacks: set[int] = set()
         self._relatives: set[int] = set()
         for label, trace in self.given:
             if label == "benign":
-                self._limits |= dict.fromkeys(trace.signatures, max(_GROWTH * trace.volume, _SMALL))
-                self._attacks -= set(trace.signatures)
+                most_sent = max(_GROWTH * trace.volume, _SMALL)
+                for signature, _, period, size in trace.conducts:
+                    bounds = (*_around(period, _PERIOD_CHANGE), *_around(size, _SIZE_CHANGE))
+                    self._dismissals[signature].append(_Dismissal(most_sent, *bounds))
+                self._attacks -= trace.keys
                 self._relatives |= set(trace.relatives)
             else:
-                self._attacks |= set(trace.signatures)
+                self._attacks |= trace.signatures
                 self._relatives -= set(trace.relatives)
 
-    def quiet(self) -> pl.Expr:
-        """Whether each finding has been dismissed, so that an incident is told by the others."""
-        if not self._limits:
-            return pl.lit(False)
-        keys = pl.Series(list(self._limits), dtype=pl.UInt64)
-        limits = pl.Series(list(self._limits.values()), dtype=pl.Int64)
-        limit = pl.max_horizontal(
-            col(name).replace_strict(keys, limits, default=-1) for name in ("signature", "relative")
+    def dismissed(self, found: pl.DataFrame) -> pl.Series:
+        """Whether a benign verdict covers each finding."""
+        if not self._dismissals:
+            return pl.repeat(False, len(found), eager=True)
+        schema = {"judged": pl.UInt64} | dict.fromkeys(_Dismissal._fields, pl.Float64)
+        rows = [(key, *each) for key, some in self._dismissals.items() for each in some]
+        dismissals = pl.DataFrame(rows, schema, orient="row").lazy()
+        covered = (
+            found.lazy()
+            .with_row_index("place")
+            .with_columns(judged=pl.concat_list("signature", "by_address", "relative"))
+            .explode("judged", empty_as_null=False)
+            .join(dismissals, on="judged")
+            .filter(
+                col("sent") <= col("most_sent"),
+                col("pace").is_between("least_period", "most_period"),
+                col("size").is_between("least_size", "most_size"),
+            )
+            .select("place")
+            .collect(engine="in-memory")
         )
         attacks = pl.Series(list(self._attacks), dtype=pl.UInt64).implode()
-        return (col("sent") <= limit) & ~col("signature").is_in(attacks)
+        return found.select(
+            pl.int_range(pl.len(), dtype=pl.UInt32).is_in(covered["place"].implode())
+            & ~pl.any_horizontal(col("signature", "by_address").is_in(attacks))
+        ).to_series()
 
-    def weigh(self, incident: Incident) -> Incident:
-        """The incident as an analyst should see it: confirmed, dismissed, lowered or as it was."""
-        trace = incident.trace
-        if not self._attacks.isdisjoint(trace.signatures):
-            return replace(
-                incident, verdict="attack", score=max(incident.score, Severity.HIGH.floor)
-            )
-        for keys in (trace.signatures, trace.relatives):
-            if all(trace.volume <= self._limits.get(key, -1) for key in keys):
-                return replace(incident, verdict="benign")
-        if not self._limits.keys().isdisjoint(trace.signatures):
-            note = "An analyst dismissed some of this, but it has since grown."
-            return replace(incident, reasons=[*incident.reasons, note])
-        if self._relatives.issuperset(trace.relatives):
-            note = "Less worrying: an analyst dismissed the like from another host."
-            score = max(round(incident.score - _RELIEF, 1), 1)
-            return replace(incident, score=score, reasons=[*incident.reasons, note])
-        return incident
+    def label(self, trace: Trace) -> Label | None:
+        """An attack if any of it was confirmed, and benign if all of it was dismissed."""
+        if not self._attacks.isdisjoint(trace.keys):
+            return "attack"
+        each_dismissed = all(
+            any(self._holds(key, trace.volume, period, size) for key in (signature, by_address))
+            for signature, by_address, period, size in trace.conducts
+        )
+        whole_service = all(self._holds(key, trace.volume, 0, 0) for key in trace.relatives)
+        return "benign" if each_dismissed or whole_service else None
+
+    def touch(self, trace: Trace) -> bool:
+        """Whether some of it was dismissed, even if it has changed since."""
+        return not self._dismissals.keys().isdisjoint(trace.keys)
+
+    def excuse_the_like(self, trace: Trace) -> bool:
+        return self._relatives.issuperset(trace.relatives)
+
+    def _holds(self, key: int, sent: int, period: float, size: float) -> bool:
+        return any(each.holds(sent, period, size) for each in self._dismissals.get(key, ()))
+
+
+def _around(value: float, factor: float) -> tuple[float, float]:
+    return (value / factor, value * factor) if value else (0, float("inf"))

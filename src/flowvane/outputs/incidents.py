@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from flowvane.features.summaries import evidence_ids
+from flowvane.incidents.groups import grouped
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.outputs.events import events
 from flowvane.outputs.flows import readable
@@ -69,21 +70,30 @@ def _table(incidents: Sequence[Incident], terminal: bool) -> str:
     table.add_column("#", justify="right", no_wrap=True)
     table.add_column("Severity", no_wrap=True)
     table.add_column("Incident", overflow="fold")
-    for place, incident in enumerate(incidents, start=1):
+    places = {incident.id: str(place) for place, incident in enumerate(incidents, start=1)}
+    for incident, *alike in grouped(incidents):
+        name = f"{len(alike) + 1:,} alike" if alike else incident.id
         severity = Text.assemble(
             (incident.severity.value, _COLOURS[incident.severity]),
             f" {int(incident.score)}\n",
-            (incident.id, "cyan"),
+            (name, "cyan"),
             f"\n{incident.title}",
             (f"\nmarked {incident.verdict}" if incident.verdict else "", "italic"),
         )
-        table.add_row(str(place), severity, _account(incident))
+        account = _one_line_each([incident, *alike]) if alike else _account(incident)
+        table.add_row(places[incident.id], severity, account)
     console = Console(
         file=sys.stdout if terminal else io.StringIO(), width=None if terminal else _PIPED_WIDTH
     )
     with console.capture() as captured:
         console.print(table)
     return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
+
+
+def _one_line_each(incidents: list[Incident]) -> Group:
+    return Group(
+        *(Text.assemble((each.id, "cyan"), "  ", printable(each.summary)) for each in incidents)
+    )
 
 
 def _account(incident: Incident) -> Group:

@@ -6,15 +6,18 @@ that no weak sign reaches medium severity (40) alone.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 from polars import col
 
 from flowvane.features import ports
 from flowvane.features.context import NETWORK
-from flowvane.features.summaries import SECOND
+from flowvane.features.summaries import HOUR, SECOND
 from flowvane.protocols import TCP
+
+#: The steps of an intrusion, in the order in which they come.
+Stage = Literal["download", "control", "discovery", "spread", "theft"]
 
 
 class Sign(NamedTuple):
@@ -43,6 +46,10 @@ class Rule:
     #: Features to show beside their usual values; by default, those that stand out most.
     compare: tuple[str, ...] = ()
     technique: str | None = None
+    #: Incidents of one host at successive stages are one story, and raise each other.
+    stage: Stage | None = None
+    #: Whether a benign verdict holds only while the period and the request size stay as they were.
+    paced: bool = False
     #: When several sources do this alike, they are one incident, with this summary.
     crowd: str | None = None
 
@@ -55,7 +62,9 @@ UNICAST = col("direction") != "broadcast"
 
 SOURCE = ("src_ip",)
 ENDPOINT = ("far_end", "port", "proto")
-#: Services move between neighbouring addresses, so a verdict covers the destination's subnet.
+#: What a verdict on one channel covers.
+CHANNEL = ("src_ip", "dst_ip", "port", "proto")
+#: Services move between neighbouring addresses, so a verdict also informs the rest of the subnet.
 NEIGHBOURHOOD = ("dst_network", "port", "proto")
 
 #: Columns that subjects and signatures may name besides a summary's own. A port tells one service
@@ -70,11 +79,38 @@ PLACES = {
 HISTORY = col("channel_first") - col("host_first")
 LASTED = (col("channel_last") - col("channel_first")) / SECOND
 
+DAY = 24 * HOUR
+#: How long this host had been active before anyone here used the service, in microseconds.
+_UNUSED_FOR = col("client_began") * 60 * SECOND - col("host_first")
+
+
+def absent_for(microseconds: pl.Expr) -> pl.Expr:
+    """Whether an absence is long enough to show that something was not there before.
+
+    That takes a whole day, or for something on a timer, twenty missed beats and half an hour.
+    """
+    beats = (20 * col("period")).clip(1800) * SECOND
+    on_a_timer = (col("regularity") >= 0.7) & (microseconds >= beats)
+    return ((microseconds >= DAY) | on_a_timer).fill_null(False)
+
+
+#: Nobody used the service at first, or most of its clients took it up together later. However
+#: many hosts use such a service, that is no excuse for it.
+NEW_SERVICE = absent_for(_UNUSED_FOR) | (
+    (HISTORY >= DAY) & (2 * col("newcomer_channels") > col("client_channels"))
+).fill_null(False)
+
 _CLIENT_SHARE = col("client_channels") / col("inside_hosts").clip(1)
-POPULAR = (col("client_channels") >= 3) & ((_CLIENT_SHARE >= 0.2) | (col("client_channels") >= 50))
-ALONE = (
-    (col("client_channels") <= 2) & (col("neighbour_channels") <= 5) & (col("inside_hosts") >= 10)
+POPULAR = (
+    (col("client_channels") >= 3)
+    & ((_CLIENT_SHARE >= 0.2) | (col("client_channels") >= 50))
+    & ~NEW_SERVICE
 )
+_FEW_CLIENTS = col("client_channels") <= 2
+_OFF_THE_TRACK = (col("neighbour_channels") - col("client_channels") <= 4) & (
+    col("inside_hosts") >= 10
+)
+ALONE = _FEW_CLIENTS & _OFF_THE_TRACK
 
 # A port above 32767 on a connection joined midway is most likely the client's end.
 _JOINED_MIDWAY = (col("channel_midstream") * 2 > col("channel_flows")) & (col("port") > 32767)
@@ -90,4 +126,12 @@ RARELY_USED = Sign(
     8,
     ALONE & OUTBOUND,
     "Only {client_channels:n} of the {inside_hosts:n} inside hosts ever contacted this service.",
+)
+
+#: Takes over from `RARELY_USED` as more hosts join in, and is never worth less.
+OUTBREAK = Sign(
+    RARELY_USED.points + (HISTORY >= DAY) * 3 * (col("client_channels") / 2).log(2).clip(0, 4),
+    NEW_SERVICE & ~_FEW_CLIENTS & _OFF_THE_TRACK & OUTBOUND,
+    "This service is new here, and {client_channels:n} of the {inside_hosts:n} inside hosts "
+    "have taken it up.",
 )

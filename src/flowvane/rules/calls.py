@@ -12,11 +12,13 @@ from flowvane.rules.base import (
     LASTED,
     ODD_PORT,
     OUTBOUND,
+    OUTBREAK,
     POPULAR,
     RARELY_USED,
     UNICAST,
     WIDELY_USED,
     Sign,
+    absent_for,
 )
 from flowvane.rules.channels import (
     CARRIES_DATA,
@@ -39,6 +41,7 @@ _HOUSEKEEPING = (
     & ~(OVER_TCP & OUTBOUND & ~POPULAR & ~_RESOLVES)
 )
 
+_ALWAYS_THERE = ~absent_for(HISTORY)
 _LIKE_SIZES = Sign(15, STEADY, "{steadiness:share} sent about the same {request_size:size}.")
 _LOGIN = ports.among(ports.LOGIN, ports.ACCOUNTS) | col("login")
 
@@ -77,15 +80,18 @@ BEACON = on_channel(
         ),
         ODD_PORT,
         RARELY_USED,
+        OUTBREAK,
         WIDELY_USED,
         Sign(
             -20,
-            col("pool_channels") >= 3,
+            (col("pool_channels") >= 3) & _ALWAYS_THERE,
             "Less worrying: the host polls {pool_channels:n} servers this way, as updaters do.",
         ),
         Sign(
             -12,
-            (col("fleet_channels") - col("client_channels") >= 6) & (col("pool_channels") < 3),
+            (col("fleet_channels") - col("client_channels") >= 6)
+            & (col("pool_channels") < 3)
+            & _ALWAYS_THERE,
             "Less worrying: {fleet_channels:n} channels here share this timer and request.",
         ),
         Sign(
@@ -104,7 +110,9 @@ BEACON = on_channel(
         ),
     ),
     compare=("regularity", "attempts"),
+    paced=True,
     technique="T1071",
+    stage="control",
 )
 
 FAILED_SHARE = col("channel_failed") / col("channel_flows")
@@ -139,6 +147,7 @@ CALLBACK = on_channel(
         ),
         ODD_PORT._replace(when=ODD_PORT.when & (OVER_TCP | REGULAR)),
         RARELY_USED._replace(points=4),
+        OUTBREAK._replace(points=OUTBREAK.points - 4),
         WIDELY_USED._replace(points=-14),
         Sign(-16, _OFFLINE, "Less worrying: the host could not reach many other sites either."),
         Sign(-24, col("port") == 25, "Less worrying: mail servers retry for days by design."),
@@ -146,6 +155,7 @@ CALLBACK = on_channel(
     ),
     compare=("failed_share", "attempts"),
     technique="T1071",
+    stage="control",
 )
 
 #: A channel that works, but keeps no rhythm.
@@ -163,9 +173,10 @@ RECONNECTING = on_channel(
     base=20,
     summary="{who} kept reconnecting to {whom} on {what}",
     observation="{source} opened {channel_attempts:#small session} over {channel_lasted:span}.",
-    signs=(ODD_PORT, _LIKE_SIZES._replace(points=6), RARELY_USED, WIDELY_USED),
+    signs=(ODD_PORT, _LIKE_SIZES._replace(points=6), RARELY_USED, OUTBREAK, WIDELY_USED),
     compare=("attempts",),
     technique="T1071",
+    stage="control",
 )
 
 _LIKE_A_SHELL = ODD_TCP_PORT.when & (col("channel_sent") + col("channel_received") < 50e6)
@@ -190,11 +201,13 @@ LONG_SESSION = on_channel(
         ),
         ODD_PORT._replace(points=pl.when(OVER_TCP).then(20).otherwise(8)),
         RARELY_USED,
+        OUTBREAK,
         WIDELY_USED,
         Sign(-12, ports.among(ports.STANDING), "Less worrying: {service} stays open by design."),
     ),
     compare=("longest",),
     technique="T1572",
+    stage="control",
 )
 
 

@@ -8,10 +8,12 @@ from polars import col
 from flowvane.features.summaries import SECOND
 from flowvane.protocols import TCP
 from flowvane.rules.base import (
+    CHANNEL,
     ENDPOINT,
     INTERNAL,
     LASTED,
     NEIGHBOURHOOD,
+    NEW_SERVICE,
     ODD_PORT,
     Rule,
 )
@@ -21,7 +23,7 @@ on_channel = partial(
     Rule,
     family="channel",
     subject=ENDPOINT,
-    signature=("src_ip", *NEIGHBOURHOOD),
+    signature=CHANNEL,
     relatives=NEIGHBOURHOOD,
 )
 
@@ -31,7 +33,9 @@ ODD_TCP_PORT = ODD_PORT._replace(when=ODD_PORT.when & OVER_TCP)
 KEPT_ALIVE = col("channel_midstream") * 2 > col("channel_flows")
 CARRIES_DATA = col("channel_empty") * 2 < col("channel_flows")
 
-USUAL_SERVER = INTERNAL | (col("client_channels") >= 3) | (col("inside_hosts") < 10)
+USUAL_SERVER = (
+    INTERNAL | ((col("client_channels") >= 3) & ~NEW_SERVICE) | (col("inside_hosts") < 10)
+)
 
 STEADY = col("steadiness") >= 0.8
 REGULAR = (

@@ -5,8 +5,8 @@ from polars import col
 from flowvane.features import ports
 from flowvane.features.context import FRUITLESS
 from flowvane.rules.base import (
+    CHANNEL,
     INBOUND,
-    NEIGHBOURHOOD,
     OUTBOUND,
     UNICAST,
     Rule,
@@ -36,7 +36,7 @@ UNUSUAL = Rule(
     kind="unusual",
     family="unusual",
     subject=("src_ip", "direction", "site", "port", "proto"),
-    signature=("src_ip", *NEIGHBOURHOOD),
+    signature=CHANNEL,
     relatives=("direction", "site", "port", "proto"),
     when=((_NOVEL & ~_BYSTANDER) | col("resembles")) & UNICAST & ~(INBOUND & FRUITLESS),
     base=10,
@@ -68,7 +68,7 @@ CLASSIFIED = Rule(
     kind="learned_attack",
     family="learned",
     subject=("src_ip",),
-    signature=("src_ip", *NEIGHBOURHOOD),
+    signature=CHANNEL,
     when=col("classified") & ~(INBOUND & FRUITLESS),
     base=44,
     summary="{who} behaved like a known attack towards {whom} on {what}",

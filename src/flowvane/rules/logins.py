@@ -13,6 +13,7 @@ from flowvane.rules.base import (
     HISTORY,
     INBOUND,
     INTERNAL,
+    NEW_SERVICE,
     OUTBOUND,
     POPULAR,
     SOURCE,
@@ -87,6 +88,7 @@ GUESSING = Rule(
     ),
     compare=("attempts", "sent_per_flow"),
     technique="T1110",
+    stage="spread",
 )
 
 #: A botnet's members each make too few guesses to be noticed.
@@ -130,11 +132,16 @@ SPREAD = Rule(
     observation="{source} reached {spread_channels:#new inside host} on {service} in one day.",
     signs=(
         Sign(14, _HAS_HISTORY, "It had been active for {history:span} without doing so."),
-        Sign(8, col("client_channels") == 1, "No other host uses {service} on {destination}."),
+        Sign(
+            8,
+            (col("client_channels") == 1) | NEW_SERVICE,
+            "No other host used {service} on {destination} before.",
+        ),
         Sign(6, col("spread_channels") >= 20, "That is more than a person would visit by hand."),
     ),
     compare=("hosts_tried",),
     technique="T1021",
+    stage="spread",
 )
 
 #: A few guesses on each of very many servers, as an infected host makes.

@@ -79,6 +79,7 @@ PORT_SCAN = Rule(
     ),
     compare=("ports_tried", "source_failed_share"),
     technique="T1046",
+    stage="discovery",
 )
 
 HOST_SWEEP = Rule(
@@ -106,6 +107,7 @@ HOST_SWEEP = Rule(
     ),
     compare=("hosts_tried", "source_failed_share"),
     technique="T1046",
+    stage="discovery",
 )
 
 

@@ -5,13 +5,15 @@ from polars import col
 
 from flowvane.addresses import is_ipv4
 from flowvane.features import ports
-from flowvane.features.context import ANSWERED
+from flowvane.features.context import ANSWERED, LARGE_UPLOAD
 from flowvane.features.summaries import HOUR
 from flowvane.rules.base import (
+    DAY,
     HISTORY,
     INBOUND,
     INTERNAL,
     OUTBOUND,
+    OUTBREAK,
     POPULAR,
     RARELY_USED,
     UNICAST,
@@ -34,7 +36,10 @@ UPLOAD = on_channel(
         | ((col("sent") >= 4 * col("received")) & (col("sent") >= 100e6))
     )
     & ANSWERED
-    & ((OUTBOUND & (col("channel_sent") >= 20e6)) | (INTERNAL & (col("channel_sent") >= 1e9))),
+    & (
+        (OUTBOUND & (col("channel_sent") >= LARGE_UPLOAD))
+        | (INTERNAL & (col("channel_sent") >= 1e9))
+    ),
     base=22,
     summary="{who} sent {total_sent:size} to {whom} on {what}",
     observation="{source} sent {channel_sent:size} and received {channel_received:size} "
@@ -47,11 +52,17 @@ UPLOAD = on_channel(
         ),
         Sign(
             12,
-            OUTBOUND & (col("channel_sent") >= 0.6 * col("host_sent")),
-            "To everywhere else outside, the host sent {sent_elsewhere:size} in all.",
+            OUTBOUND & (col("channel_sent") >= 1.5 * col("host_sent")),
+            "Apart from large uploads, the host sent out {host_sent:size} in all.",
+        ),
+        Sign(
+            14,
+            OUTBOUND & (HISTORY >= DAY) & ~POPULAR,
+            "It is no nightly job: the host had gone {history:span} without this destination.",
         ),
         ODD_TCP_PORT,
         RARELY_USED,
+        OUTBREAK,
         WIDELY_USED,
         Sign(
             -30,
@@ -64,6 +75,7 @@ UPLOAD = on_channel(
     ),
     compare=("sent_per_flow", "received_per_flow"),
     technique="T1048",
+    stage="theft",
 )
 
 _USUAL_HOUR = (col("channel_sent") - col("sent")) / (col("channel_hours") - 1).clip(1)
@@ -96,6 +108,7 @@ TUNNEL = on_channel(
     ),
     compare=("attempts", "sent_per_flow"),
     technique="T1572",
+    stage="control",
 )
 
 _FETCHED = col("received") / (col("flows") - col("empty")).clip(1)
@@ -118,6 +131,7 @@ DOWNLOAD = on_channel(
     "from a server that it used in no other hour.",
     compare=("received_per_flow",),
     technique="T1105",
+    stage="download",
 )
 
 RULES = (UPLOAD, TUNNEL, DOWNLOAD)

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from flowvane.errors import FlowvaneError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _APPLICATION_ID = int.from_bytes(b"FLVN")
 _PATIENCE_SECONDS = 60
@@ -114,7 +114,7 @@ class State:
         return sqlite3.connect(path, timeout=0.2, isolation_level=None)
 
     def _check_format(self) -> None:
-        if not self.value("SELECT count(*) FROM sqlite_schema"):
+        if not self.value("SELECT count(*) FROM sqlite_master"):
             self._create()
         if self.value("PRAGMA application_id") != _APPLICATION_ID:
             raise FlowvaneError(f"{database_of(self.folder)} is not Flowvane's state")
@@ -123,6 +123,15 @@ class State:
                 f"{self.folder} has format version {version}, from a newer Flowvane; "
                 f"this one reads up to version {FORMAT_VERSION}, so upgrade it"
             )
+        if version < FORMAT_VERSION:
+            self._upgrade()
+
+    def _upgrade(self) -> None:
+        from flowvane.store.migration import upgrade
+
+        with self.transaction():
+            upgrade(self)
+            self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _create(self) -> None:
         self._db.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")

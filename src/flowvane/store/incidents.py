@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from flowvane.errors import FlowvaneError
 from flowvane.incidents.incident import Incident
+from flowvane.incidents.scores import with_verdicts
 from flowvane.store import verdicts
 from flowvane.store.database import State
 
@@ -36,7 +37,8 @@ def current(state: State, since: float = float("-inf")) -> list[Incident]:
 
 
 def weighed(state: State, ids: Iterable[str]) -> list[Incident]:
-    return list(map(verdicts.in_force(state).weigh, as_found(state, ids)))
+    in_force = verdicts.in_force(state)
+    return [with_verdicts(incident, in_force) for incident in as_found(state, ids)]
 
 
 def as_found(state: State, ids: Iterable[str]) -> list[Incident]:

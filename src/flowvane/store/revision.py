@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from flowvane.incidents.episodes import LISTED
 from flowvane.incidents.incident import Incident
+from flowvane.incidents.scores import with_verdicts
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.models.fuzziness import fuzziness
 from flowvane.store import incidents, outbox, verdicts
@@ -142,7 +143,7 @@ def _write(
 ) -> None:
     folded = json.dumps([each.id for each in earlier if each.id != incident.id])
     of_folded = "id IN (SELECT value FROM json_each(?))"
-    seen = in_force.weigh(incident)
+    seen = with_verdicts(incident, in_force)
     announced = _announced(state, seen, earlier)
     state.rows(
         """INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)
@@ -171,7 +172,7 @@ def _write(
     links = [
         *(("alias", name) for name in (incident.id, *incident.aliases)),
         *(("host", address) for address in incident.sources + incident.destinations),
-        *(("behaviour", f"{key:x}") for key in trace.signatures + trace.relatives),
+        *(("behaviour", f"{key:x}") for key in {*trace.keys, *trace.relatives}),
     ]
     state.each(
         "INSERT OR IGNORE INTO links VALUES (?, ?, ?)", ((*link, incident.id) for link in links)

@@ -48,7 +48,7 @@ def undo(state: State, id: str, author: str) -> list[Incident]:
 
 def bearing_on(state: State, incident: Incident) -> Iterator[sqlite3.Row]:
     """The verdicts on it or on the same behaviour elsewhere, undone ones too, the newest first."""
-    keys = {*incident.trace.signatures, *(incident.trace.relatives if incident.verdict else ())}
+    keys = {*incident.trace.keys, *(incident.trace.relatives if incident.verdict else ())}
     for row in state.rows("SELECT * FROM verdicts ORDER BY number DESC"):
         if row["incident"] == incident.id or not keys.isdisjoint(_trace(row).signatures):
             yield row
@@ -81,7 +81,7 @@ def _standing(state: State, incident: Incident) -> sqlite3.Row | None:
 
 
 def _trace(verdict: sqlite3.Row) -> Trace:
-    return Trace(*json.loads(verdict["trace"]))
+    return Trace.from_record(json.loads(verdict["trace"]))
 
 
 def _reweigh(state: State, id: str, trace: Trace) -> list[Incident]:

@@ -9,7 +9,9 @@ from flowvane.store.database import State
 
 def in_force(state: State) -> Verdicts:
     rows = state.rows("SELECT label, trace FROM verdicts WHERE undone IS NULL ORDER BY number")
-    return Verdicts(Verdict(row["label"], Trace(*json.loads(row["trace"]))) for row in rows)
+    return Verdicts(
+        Verdict(row["label"], Trace.from_record(json.loads(row["trace"]))) for row in rows
+    )
 
 
 def revision(state: State) -> int:

@@ -71,7 +71,7 @@ def _refit(state: State, reviewed: Review) -> tuple[Baseline, Floats]:
 
 
 def _confirmed(given: Verdicts) -> Floats:
-    latest = {tuple(each.trace.signatures): each for each in given.given}
+    latest = {frozenset(each.trace.signatures): each for each in given.given}
     rows = [each.trace.features for each in latest.values() if each.label == "attack"]
     return np.array(rows, np.float32).reshape(-1, len(encoding.NAMES))
 

@@ -1,0 +1,79 @@
+"""Every step of a score, in order: a rule's signs, the host's other deeds, analysts' verdicts.
+
+Severity says how bad an incident is, and nothing else. So other incidents can only raise a score,
+and they do so even when they are allowed or dismissed. A verdict on something else may move an
+incident down, but only within its severity.
+"""
+
+from dataclasses import replace
+
+import polars as pl
+
+from flowvane.incidents.incident import Incident, Severity
+from flowvane.incidents.stories import Stories
+from flowvane.incidents.verdicts import Verdicts
+from flowvane.rules.base import Sign
+
+_LEAST, _MOST = 1, 100
+#: A weak sign of calling out gains this much, up to `_LIFTED`, on a host that has done something
+#: of high severity.
+_IMPLICATED = 14
+_LIFTED = Severity.MEDIUM.floor + _IMPLICATED
+#: For each other stage of an intrusion that the same host shows.
+_STAGE = 6
+#: Taken off when an analyst has dismissed similar conduct.
+_RELIEF = 15
+
+
+def from_signs(base: float, signs: tuple[Sign, ...], holding: list[pl.Expr]) -> list[pl.Expr]:
+    """The `score`, which is a rule's base plus the points of each sign that holds, and whether
+    any of those signs `excused` it.
+    """
+    held = list(zip(holding, signs, strict=True))
+    points = [pl.when(holds).then(sign.points).otherwise(0) for holds, sign in held]
+    floors = (holds * sign.floor for holds, sign in held if sign.floor > _LEAST)
+    total = (base + pl.sum_horizontal(0, *points)).cast(pl.Float64)
+    return [
+        total.clip(pl.max_horizontal(_LEAST, *floors), _MOST).round(1).alias("score"),
+        (pl.min_horizontal(0, *points) < 0).alias("excused"),
+    ]
+
+
+def with_story(incident: Incident, stories: Stories) -> Incident:
+    """The incident, raised for what else its hosts have done."""
+    chain, worst = stories.chain(incident.id), stories.worst_beside(incident.id)
+    is_weak = incident.score < _LIFTED and incident.direction == "outbound"
+    if is_weak and worst and worst.score >= Severity.HIGH.floor:
+        reason = f"The same host did something more severe ({_words(worst.kind)})."
+        incident = _rescored(incident, min(incident.score + _IMPLICATED, _LIFTED), reason)
+    if len(chain) > 1:
+        steps = ", then ".join(_words(deed.kind) for deed in chain)
+        reason = f"On {chain[0].host} it is one step in a chain: {steps}."
+        incident = _rescored(incident, incident.score + _STAGE * (len(chain) - 1), reason)
+        incident = replace(incident, story=[deed.incident for deed in chain if deed.incident])
+    return incident
+
+
+def with_verdicts(incident: Incident, verdicts: Verdicts) -> Incident:
+    """The incident as an analyst should see it: confirmed, dismissed, moved down or as it was."""
+    label = verdicts.label(incident.trace)
+    if label == "attack":
+        return replace(incident, verdict=label, score=max(incident.score, Severity.HIGH.floor))
+    if label:
+        return replace(incident, verdict=label)
+    if verdicts.touch(incident.trace):
+        note = "An analyst dismissed some of this, but it has since grown or changed."
+        return _rescored(incident, incident.score, note)
+    if verdicts.excuse_the_like(incident.trace):
+        note = "Less worrying: an analyst dismissed the like on another channel."
+        return _rescored(incident, max(incident.score - _RELIEF, incident.severity.floor), note)
+    return incident
+
+
+def _rescored(incident: Incident, score: float, reason: str) -> Incident:
+    score = float(min(max(round(score, 1), _LEAST), _MOST))
+    return replace(incident, score=score, reasons=[*incident.reasons, reason])
+
+
+def _words(kind: str) -> str:
+    return kind.replace("_", " ")
