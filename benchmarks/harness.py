@@ -9,13 +9,15 @@ import shutil
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import NamedTuple
 
+from flowvane.synthetic.campus import Campus
 from flowvane.synthetic.office import Office
-from flowvane.synthetic.zeek import write_log
+from flowvane.synthetic.zeek import write_log, write_logs
 
 #: Generated inputs are kept here between runs.
 WORK = Path(__file__).parent / ".work"
@@ -129,3 +131,12 @@ def zeek_log(name: str, office: Office, **options: bool) -> Path:
         write_log(draft := WORK / f"draft.{name}", office, **options)
         draft.rename(path)
     return path
+
+
+def campus_logs(campus: Campus) -> Path:
+    """A folder of generated conn, dns, ssl and http logs, rotated hourly, written on first use."""
+    name = f"campus-{zlib.crc32(repr(campus).encode()):08x}"
+    if not (folder := WORK / name).exists():
+        write_logs(draft := WORK / f"draft.{name}", campus)
+        draft.rename(folder)
+    return folder

@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from flowvane.addresses import IPV4_BASE
 from flowvane.protocols import TCP, UDP
-
-HOUR = 3600
+from flowvane.synthetic.draws import HOUR
 
 
 def _address(text: str) -> int:
