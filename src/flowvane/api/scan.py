@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import polars as pl
 
 from flowvane.engine.intake import take_in
+from flowvane.engine.list_files import Paths
 from flowvane.engine.parts import Progress
 from flowvane.engine.review import Review, review
 from flowvane.engine.settings import Pathish, Settings
@@ -90,8 +91,8 @@ def scan(
     *,
     home: str | Iterable[str] | None = None,
     model: "Pathish | Detector | None" = None,
-    allow: Pathish | None = None,
-    indicators: Pathish | None = None,
+    allow: Paths = None,
+    indicators: Paths = None,
     all: bool = False,
     since: Moment = None,
     until: Moment = None,

@@ -33,8 +33,13 @@ Home = Annotated[
 FlowModel = Annotated[
     Path | None, Option("--model", metavar="FILE", help="Also ask a model trained on flow logs.")
 ]
-Allow = Annotated[Path | None, Option(metavar="FILE", help="Traffic never to report.")]
-Indicators = Annotated[Path | None, Option(metavar="FILE", help="Addresses known to be bad.")]
+Allow = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Traffic never to report. May be repeated.")
+]
+Indicators = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Addresses and domains known to be bad. May be repeated."),
+]
 State = Annotated[Path, Option(metavar="DIR", help="The state folder.")]
 Cluster = Annotated[
     str | None,

@@ -70,7 +70,7 @@ def scan(
     from flowvane.api.scan import scan as scan_inputs
     from flowvane.readers import ReadOptions
 
-    _check_targets([output, report], [*inputs, model, allow, indicators], state)
+    _check_targets([output, report], [*inputs, model, *(allow or ()), *(indicators or ())], state)
     with (
         incident_flows.rereadable(inputs)
         if report and not state
@@ -123,7 +123,7 @@ def show(
     from flowvane.outputs.incidents import flow_lines
     from flowvane.readers import ReadOptions
 
-    _check_targets([output], [*(inputs or ()), model, allow, indicators], state)
+    _check_targets([output], [*(inputs or ()), model, *(allow or ()), *(indicators or ())], state)
     write_flows = writer_for(output)
     if state and not inputs:
         incident, flows = incident_flows.from_state(id, state)

@@ -1,11 +1,13 @@
 """What a user can say about how traffic is judged."""
 
+import logging
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol, Self
 
+from flowvane.engine.list_files import ListFiles, Paths
+from flowvane.engine.list_files import Pathish as Pathish
 from flowvane.features.home import Home
 from flowvane.incidents.findings import Knowledge
 from flowvane.incidents.lists import AllowList, Indicators
@@ -13,7 +15,7 @@ from flowvane.incidents.lists import AllowList, Indicators
 if TYPE_CHECKING:
     from flowvane.detector.model import Model
 
-Pathish = str | os.PathLike[str]
+log = logging.getLogger("flowvane")
 
 
 class Trained(Protocol):
@@ -27,22 +29,59 @@ class Trained(Protocol):
 class Settings:
     home: Home | None = None
     knowledge: Knowledge = field(default_factory=Knowledge)
+    #: Where the lists came from, as the files stood when they were read.
+    allow_files: ListFiles = field(default_factory=ListFiles)
+    indicator_files: ListFiles = field(default_factory=ListFiles)
 
     @classmethod
     def parse(
         cls,
         home: str | Iterable[str] | None = None,
         model: "Pathish | Trained | None" = None,
-        allow: Pathish | None = None,
-        indicators: Pathish | None = None,
+        allow: Paths = None,
+        indicators: Paths = None,
     ) -> Self:
         networks = [home] if isinstance(home, str) else list(home or ())
+        allow_files, indicator_files = ListFiles.at(allow), ListFiles.at(indicators)
         knowledge = Knowledge(
             classifier=None if model is None else _flow_model(model),
-            allow=AllowList.read(Path(allow)) if allow else AllowList(),
-            indicators=Indicators.read(Path(indicators)) if indicators else Indicators(),
+            allow=AllowList.read(*allow_files.paths),
+            indicators=_indicators(indicator_files),
         )
-        return cls(Home.parse(networks) if networks else None, knowledge)
+        return cls(
+            Home.parse(networks) if networks else None, knowledge, allow_files, indicator_files
+        )
+
+    def lists_on_disk(self) -> tuple[ListFiles, ListFiles]:
+        """How the files stand now, for one `stat` each. The value differs after every edit."""
+        return self.allow_files.again(), self.indicator_files.again()
+
+    def lists_changed(self) -> bool:
+        """Whether a file has been edited, replaced or removed since it was read."""
+        return self.lists_on_disk() != (self.allow_files, self.indicator_files)
+
+    def reloaded(self) -> Self:
+        """These settings with the lists read again.
+
+        A file that is now faulty raises FlowvaneError, and one that cannot be opened OSError.
+        Each list's `fingerprint` tells whether its entries changed.
+        """
+        allow_files, indicator_files = self.lists_on_disk()
+        knowledge = self.knowledge
+        if self.allow_files.rereadable:
+            knowledge = replace(knowledge, allow=AllowList.read(*allow_files.paths))
+        if self.indicator_files.rereadable:
+            knowledge = replace(knowledge, indicators=_indicators(indicator_files))
+        return replace(
+            self, knowledge=knowledge, allow_files=allow_files, indicator_files=indicator_files
+        )
+
+
+def _indicators(files: ListFiles) -> Indicators:
+    indicators = Indicators.read(*files.paths)
+    for warning in indicators.warnings:
+        log.warning(warning)
+    return indicators
 
 
 def _flow_model(given: "Pathish | Trained") -> "Model":
