@@ -5,15 +5,15 @@ import string
 from datetime import datetime
 from typing import Any
 
-# Control characters, and the marks that reorder text on a screen.
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control characters, line and paragraph separators, and the marks that reorder text on a screen.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    r"""Spell out whatever a terminal would obey instead of showing.
+    r"""Make text one line, spelling out whatever a terminal would obey instead of showing.
 
-    >>> print(printable("a\x1b[2Jb"))
-    a\x1b[2Jb
+    >>> print(printable("a\x1b[2Jb\nc"))
+    a\x1b[2Jb\nc
     """
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)
 

@@ -6,7 +6,7 @@ from traffic import DAY, DESK, HOUR, backup, beacon, every, flows, hosts, office
 
 import flowvane
 from flowvane.incidents.groups import grouped
-from flowvane.outputs.incidents import render
+from flowvane.outputs.formats import render
 from flowvane.store import State, triage
 
 

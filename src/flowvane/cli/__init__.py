@@ -88,7 +88,7 @@ def main() -> None:
     try:
         app(prog_name="flowvane")
     except FlowvaneError as error:
-        say(f"flowvane: {error}")
+        say(f"flowvane: {error.args[0]}", *error.args[1:])
         sys.exit(2)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""

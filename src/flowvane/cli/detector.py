@@ -64,7 +64,7 @@ def train(
     detector = Detector(method, false_alarm_rate, features, rows, seed, ignore or ())
     detector.fit(inputs, label=label, options=ReadOptions.parse(since, until, timezone))
     detector.save(output)
-    say("\n".join([*describe_training(detector.model), f"Wrote {output}."]))
+    say(*describe_training(detector.model), f"Wrote {output}.")
 
 
 def score(
@@ -130,7 +130,7 @@ def evaluate(
         )
     if report:
         result.write_report(report)
-    say("\n".join([f"{evaluation_page.headline(result.figures)}.", *result.figures["warnings"]]))
+    say(f"{evaluation_page.headline(result.figures)}.", *result.figures["warnings"])
     if as_json:
         print(json.dumps(result.figures, indent=2))
     else:

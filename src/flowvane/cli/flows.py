@@ -30,4 +30,4 @@ def flows(
         tally = convert(
             inputs, None if output == Path("-") else output, format_, options, moved, cluster
         )
-    say("\n".join(tally.lines()))
+    say(*tally.lines())

@@ -74,7 +74,7 @@ def replay(
         write_verdicts(result.verdicts, output)
     if report:
         result.write_report(report)
-    say("\n".join([f"{replay_page.headline(result.figures)}.", *result.figures["warnings"]]))
+    say(f"{replay_page.headline(result.figures)}.", *result.figures["warnings"])
     if output == Path("-"):
         return
     if as_json:

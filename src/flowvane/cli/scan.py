@@ -15,17 +15,9 @@ from flowvane.cli.terminal import progress, say
 from flowvane.errors import FlowvaneError
 from flowvane.files import replacing
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.outputs.formats import FORMATS, format_of, render
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    CSV = "csv"
-    EVE = "eve"
-    ECS = "ecs"
-
-
-_FORMAT_OF = {".csv": Format.CSV, ".jsonl": Format.JSONL, ".json": Format.JSONL}
+Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
 
 All = Annotated[bool, Option("--all", help="List low-severity and dismissed incidents too.")]
 Formatted = Annotated[
@@ -86,7 +78,7 @@ def scan(
         if report:
             options = ReadOptions.parse(since, until, timezone)
             incident_flows.write_report(report, found, sources, options, state)
-    say("\n".join(found.lines()))
+    say(*found.lines())
     if fail_on and found.reaches(fail_on):
         raise typer.Exit(1)
 
@@ -134,7 +126,7 @@ def show(
             incident, flows = incident_flows.from_inputs(id, inputs, options, settings, advance)
     else:
         raise FlowvaneError("give either the input that was scanned or --state")
-    write([incident], Format.TABLE, None)
+    write([incident], None, None)
     if output:
         with replacing(output) as stream:
             write_flows([readable(flows)], stream)
@@ -161,11 +153,10 @@ def _check_targets(
 
 
 def write(found: Sequence[Incident], format: Format | None, output: Path | None) -> None:
-    from flowvane.outputs.incidents import render
-
     output = None if output == Path("-") else output
-    format = format or _FORMAT_OF.get(output.suffix.lower() if output else "", Format.TABLE)
-    text = render(found, format, terminal=output is None and sys.stdout.isatty())
+    text = render(
+        found, format or format_of(output), terminal=output is None and sys.stdout.isatty()
+    )
     if output is None:
         sys.stdout.write(text)
         sys.stdout.flush()

@@ -11,8 +11,9 @@ from flowvane.text import count, printable
 _SECONDS_BETWEEN_LINES = 5
 
 
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+def say(*lines: str) -> None:
+    """Print each argument as one line, whatever it holds."""
+    print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 
 
 class Notices(logging.Handler):

@@ -16,14 +16,11 @@ from flowvane.cli import options as shared
 from flowvane.cli.scan import Id
 from flowvane.cli.terminal import say
 from flowvane.errors import FlowvaneError
+from flowvane.outputs.formats import FORMATS
 from flowvane.text import printable
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    EVE = "eve"
-    ECS = "ecs"
+_STREAMED = [name for name, format in FORMATS.items() if format.lines]
+Format = StrEnum("Format", _STREAMED)  # type: ignore[misc]
 
 
 class Answer(StrEnum):
@@ -76,7 +73,7 @@ def watch(
     ] = None,
     format: Annotated[
         Format, Option(case_sensitive=False, help="How to write incidents; 'table' forwards jsonl.")
-    ] = Format.TABLE,
+    ] = Format["table"],
     filter: Annotated[
         str | None, Option(metavar="EXPRESSION", help="A capture filter, for an interface.")
     ] = None,
@@ -106,8 +103,7 @@ def watch(
         from flowvane.readers import ReadOptions
         from flowvane.watch.service import Watch
 
-        forwarded = Format.JSONL if format == Format.TABLE else format
-        destinations = [sinks.sink(each, forwarded) for each in dict.fromkeys(forward or ())]
+        destinations = [sinks.sink(each, format) for each in dict.fromkeys(forward or ())]
         tally = Watch(
             source,
             state,
@@ -125,7 +121,7 @@ def watch(
     ended = not stop.is_set()
     if ended:
         tally.require_flows()
-    say("\n".join(tally.lines()))
+    say(*tally.lines())
     if ended and tally.problems:  # as when tcpdump dies; a supervisor should start us again
         raise typer.Exit(2)
 
@@ -160,7 +156,7 @@ def status(state: shared.State, as_json: shared.Json = False) -> None:
         print(
             json.dumps(status_of(opened), indent=2)
             if as_json
-            else printable("\n".join(lines(opened)))
+            else "\n".join(map(printable, lines(opened)))
         )
 
 

@@ -25,6 +25,7 @@ _METRICS = (
     ("questions", "questions", "Questions waiting for an answer."),
     ("verdicts", "verdicts", "Verdicts in force."),
     ("unsent_announcements", "unsent", "Announcements waiting to be forwarded."),
+    ("refused_announcements_total", "refused", "Announcements that a webhook refused for good."),
 )
 
 

@@ -22,33 +22,46 @@ _EVE_SEVERITY = {Severity.CRITICAL: 1, Severity.HIGH: 1, Severity.MEDIUM: 2, Sev
 _ECS_SEVERITY = {Severity.CRITICAL: 99, Severity.HIGH: 73, Severity.MEDIUM: 47, Severity.LOW: 21}
 
 
-def events(incidents: Sequence[Incident], format: str) -> list[Event]:
-    """One event for each incident, as `jsonl`, `eve` or `ecs`."""
-    if format == "jsonl":
-        return [incident.as_dict() for incident in incidents]
-    shape: Callable[[Incident, str | None], Event] = {"eve": _eve, "ecs": _ecs}[format]
+def eve(announcements: Sequence[Announcement]) -> list[Event]:
+    """One EVE alert for each incident or notice."""
+    return _events(announcements, _eve, _eve_notice)
+
+
+def ecs(announcements: Sequence[Announcement]) -> list[Event]:
+    """One ECS document for each incident or notice."""
+    return _events(announcements, _ecs, _ecs_notice)
+
+
+def _events(
+    announcements: Sequence[Announcement],
+    of_incident: Callable[[Incident, str | None], Event],
+    of_notice: Callable[[Notice], Event],
+) -> list[Event]:
+    ids = iter(_community_ids([each for each in announcements if isinstance(each, Incident)]))
     return [
-        _pruned(shape(*pair)) for pair in zip(incidents, _community_ids(incidents), strict=True)
+        _pruned(of_incident(each, next(ids))) if isinstance(each, Incident) else of_notice(each)
+        for each in announcements
     ]
 
 
-def event(announcement: Announcement, format: str) -> Event:
-    """The event for an incident, or for a notice about Flowvane itself."""
-    if not isinstance(announcement, Notice):
-        return events([announcement], format)[0]
-    kind, time, message = announcement
-    if format == "eve":
-        alert = _eve_alert(kind, Severity.MEDIUM, {"summary": [message]})
-        return {"timestamp": _eve_time(time), "event_type": "alert", "alert": alert}
-    if format == "ecs":
-        return {
-            "@timestamp": time.isoformat(),
-            "ecs": {"version": ECS_VERSION},
-            "message": message,
-            "event": {"kind": "alert", "category": ["network"], "type": ["info"], "action": kind},
-            "observer": _OBSERVER,
-        }
-    return {"notice": kind, "time": time.isoformat(), "summary": message}
+def _eve_notice(notice: Notice) -> Event:
+    alert = _eve_alert(notice.kind, Severity.MEDIUM, {"summary": [notice.message]})
+    return {"timestamp": _eve_time(notice.time), "event_type": "alert", "alert": alert}
+
+
+def _ecs_notice(notice: Notice) -> Event:
+    return {
+        "@timestamp": notice.time.isoformat(),
+        "ecs": {"version": ECS_VERSION},
+        "message": notice.message,
+        "event": {
+            "kind": "alert",
+            "category": ["network"],
+            "type": ["info"],
+            "action": notice.kind,
+        },
+        "observer": _OBSERVER,
+    }
 
 
 def _eve(incident: Incident, community: str | None) -> Event:

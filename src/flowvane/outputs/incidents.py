@@ -1,7 +1,6 @@
-"""A list of incidents as a terminal table, as CSV or as JSON lines."""
+"""A list of incidents as a terminal table or as CSV, and one incident's flows as lines."""
 
 import io
-import json
 import sys
 from collections.abc import Sequence
 
@@ -14,7 +13,6 @@ from rich.text import Text
 from flowvane.features.summaries import evidence_ids
 from flowvane.incidents.groups import grouped
 from flowvane.incidents.incident import Incident, Severity
-from flowvane.outputs.events import events
 from flowvane.outputs.flows import readable
 from flowvane.outputs.spreadsheet import as_text
 from flowvane.text import count, moment, printable
@@ -38,15 +36,6 @@ _PIPED_WIDTH = 120
 _IDS_SHOWN = 3
 
 
-def render(incidents: Sequence[Incident], format: str, terminal: bool = False) -> str:
-    """`format` is `table`, `csv`, `jsonl`, `eve` or `ecs`."""
-    if format == "table":
-        return _table(incidents, terminal)
-    if format == "csv":
-        return _csv(incidents)
-    return "".join(json.dumps(event) + "\n" for event in events(incidents, format))
-
-
 def flow_lines(flows: pl.DataFrame) -> str:
     """Flows in aligned columns, one to a line, for `grep` and `less`."""
     shown = readable(flows).with_columns(
@@ -60,16 +49,17 @@ def flow_lines(flows: pl.DataFrame) -> str:
         pl.col(name).str.pad_end(pl.col(name).str.len_chars().max()) for name in _FLOW_COLUMNS
     )
     lines = titled.select(pl.concat_str(padded, separator="  ").str.strip_chars_end()).to_series()
-    return printable("\n".join(lines.str.replace_all("\n", r"\n", literal=True)))
+    return "\n".join(map(printable, lines))
 
 
-def _table(incidents: Sequence[Incident], terminal: bool) -> str:
+def table(incidents: Sequence[Incident], terminal: bool) -> str:
+    """A numbered table. Like incidents share a row, and only a terminal gets colour."""
     if not incidents:
         return ""
-    table = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False)
-    table.add_column("#", justify="right", no_wrap=True)
-    table.add_column("Severity", no_wrap=True)
-    table.add_column("Incident", overflow="fold")
+    grid = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False)
+    grid.add_column("#", justify="right", no_wrap=True)
+    grid.add_column("Severity", no_wrap=True)
+    grid.add_column("Incident", overflow="fold")
     places = {incident.id: str(place) for place, incident in enumerate(incidents, start=1)}
     for incident, *alike in grouped(incidents):
         name = f"{len(alike) + 1:,} alike" if alike else incident.id
@@ -81,12 +71,12 @@ def _table(incidents: Sequence[Incident], terminal: bool) -> str:
             (f"\nmarked {incident.verdict}" if incident.verdict else "", "italic"),
         )
         account = _one_line_each([incident, *alike]) if alike else _account(incident)
-        table.add_row(places[incident.id], severity, account)
+        grid.add_row(places[incident.id], severity, account)
     console = Console(
         file=sys.stdout if terminal else io.StringIO(), width=None if terminal else _PIPED_WIDTH
     )
     with console.capture() as captured:
-        console.print(table)
+        console.print(grid)
     return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
 
 
@@ -107,7 +97,8 @@ def _account(incident: Incident) -> Group:
     )
 
 
-def _csv(incidents: Sequence[Incident]) -> str:
+def csv(incidents: Sequence[Incident]) -> str:
+    """The main fields of each incident, with lists joined by spaces."""
     records = map(Incident.as_dict, incidents)
     rows = [[_cell(record[name]) for name in _CSV_COLUMNS] for record in records]
     return as_text(

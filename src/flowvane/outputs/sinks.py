@@ -1,10 +1,9 @@
 """Places to forward announcements to: a file, syslog, a webhook, or the terminal."""
 
 import hashlib
-import http.client
-import json
 import os
 import socket
+import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -14,11 +13,11 @@ from urllib.parse import SplitResult, urlsplit
 
 from flowvane.errors import FlowvaneError
 from flowvane.incidents.incident import Severity
-from flowvane.outputs.events import event
+from flowvane.outputs import webhook
+from flowvane.outputs.formats import FORMATS, lines
 from flowvane.store.outbox import Announcement, Notice
-from flowvane.text import moment, printable
 
-_TIMEOUT = 10
+_SYSLOG_SECONDS = 10
 _LOCAL0 = 16 * 8
 _SYSLOG_LEVELS = {Severity.CRITICAL: 2, Severity.HIGH: 3, Severity.MEDIUM: 4, Severity.LOW: 5}
 
@@ -31,7 +30,11 @@ class Sink(NamedTuple):
 
 
 def sink(destination: str, format: str) -> Sink:
-    """A path, `syslog://HOST[:PORT]` (UDP), `syslog+tcp://HOST[:PORT]`, or an HTTP(S) URL."""
+    """A path, `syslog://HOST[:PORT]` (UDP), `syslog+tcp://HOST[:PORT]`, or an HTTP(S) URL.
+
+    In place of a format for people, it gets JSON lines.
+    """
+    format = format if FORMATS[format].media_type else "jsonl"
     if "://" not in destination:
         path = Path(destination).resolve()
         if not path.parent.is_dir() or path.is_dir():
@@ -44,17 +47,14 @@ def sink(destination: str, format: str) -> Sink:
 
 
 def standard_output(format: str) -> Sink:
+    """Prints each incident. Notices are printed only in a format for people."""
+
     def send(announcement: Announcement) -> None:
-        if format != "table":
-            if not isinstance(announcement, Notice):
-                print(json.dumps(event(announcement, format)), flush=True)
-        elif isinstance(announcement, Notice):
-            print(printable(f"{moment(announcement.time)}  {announcement.message}"), flush=True)
-        else:
-            head = (
-                f"{moment(announcement.first_seen)}  {announcement.severity:8}  {announcement.id}"
-            )
-            print(printable(f"{head}  {announcement.summary}"), flush=True)
+        if FORMATS[format].media_type and isinstance(announcement, Notice):
+            return
+        # A thread that is stuck inside `sys.stdout` would make Python abort as it exits.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            output.write(_line(announcement, format) + b"\n")
 
     return Sink("standard output", send)
 
@@ -81,7 +81,7 @@ def _append(path: Path, format: str, announcement: Announcement) -> None:
     # Opened each time, so that the file can be rotated.
     with open(path, "a+b", opener=partial(os.open, mode=0o640)) as log:
         torn = log.tell() and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n"
-        log.write(b"\n" * bool(torn) + json.dumps(event(announcement, format)).encode() + b"\n")
+        log.write(b"\n" * bool(torn) + _line(announcement, format) + b"\n")
         log.flush()
         os.fsync(log.fileno())
 
@@ -91,29 +91,18 @@ def _syslog(url: SplitResult, format: str, announcement: Announcement) -> None:
     severity = Severity.MEDIUM if isinstance(announcement, Notice) else announcement.severity
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
     head = f"<{_LOCAL0 + _SYSLOG_LEVELS[severity]}>1 {now} {socket.gethostname()} flowvane - - -"
-    line = f"{head} {json.dumps(event(announcement, format))}\n".encode()
+    line = f"{head} ".encode() + _line(announcement, format) + b"\n"
     kind = socket.SOCK_DGRAM if url.scheme == "syslog" else socket.SOCK_STREAM
     family, _, _, _, address = socket.getaddrinfo(url.hostname, url.port or 514, type=kind)[0]
     with socket.socket(family, kind) as connection:
-        connection.settimeout(_TIMEOUT)
+        connection.settimeout(_SYSLOG_SECONDS)
         connection.connect(address)
         connection.sendall(line)
 
 
 def _post(url: SplitResult, format: str, announcement: Announcement) -> None:
-    """Redirects are not followed: incidents go only where the user said."""
-    connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-    connection = connect(url.netloc, timeout=_TIMEOUT)
-    headers = {"Content-Type": "application/json"}
-    if token := os.environ.get("FLOWVANE_WEBHOOK_TOKEN"):
-        headers["Authorization"] = f"Bearer {token.strip()}"
-    target = (url.path or "/") + (f"?{url.query}" if url.query else "")
-    try:
-        connection.request("POST", target, json.dumps(event(announcement, format)), headers)
-        response = connection.getresponse()
-    except http.client.HTTPException as error:
-        raise OSError(f"not an HTTP answer: {error!r}") from None
-    finally:
-        connection.close()
-    if not 200 <= response.status < 300:
-        raise OSError(f"it answered {response.status}")
+    webhook.post(url, _line(announcement, format), FORMATS[format].media_type or "")
+
+
+def _line(announcement: Announcement, format: str) -> bytes:
+    return lines([announcement], format)[0].encode(errors="backslashreplace")

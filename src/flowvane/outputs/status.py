@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from flowvane.store import State, history, triage
+from flowvane.store import State, history, outbox, triage
 from flowvane.store.status import status
 from flowvane.text import count, moment, size
 
@@ -25,7 +25,7 @@ def lines(state: State) -> list[str]:
         "Model": "warming up" if now["warming_up"] else f"version {now['model_version']}",
         "Incidents": ", ".join(f"{n:,} {name}" for name, n in reversed(now["incidents"].items())),
         "Verdicts": f"{now['verdicts']:,}",
-        "Unsent": count(now["unsent"], "announcement"),
+        "Unsent": count(now["unsent"], "announcement") + _refused(state),
         "Drifts": f"{now['drifts']:,}",
     }
     listed = [f"{name:10} {value}" for name, value in rows.items()]
@@ -45,6 +45,14 @@ def version_lines(state: State) -> list[str]:
         f"{count(each.behaviours, 'behaviour')}, {count(each.attacks, 'confirmed attack')}"
         for each in history.versions(state)
     ] or ["No versions yet: the first is made when the warm-up ends."]
+
+
+def _refused(state: State) -> str:
+    if not (refusals := outbox.refusals(state)):
+        return ""
+    _, destination, subject, reason = refusals[-1]
+    total = outbox.refused(state)
+    return f"; {total:,} refused and set aside, the latest {subject} by {destination}: {reason}"
 
 
 def _when(seconds: float) -> str:

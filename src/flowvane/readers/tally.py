@@ -121,12 +121,10 @@ class Tally:
             return
         causes = self.warnings() + self._set_aside()
         if not self.first_file:
-            raise FlowvaneError("\n".join(["no flows were read", *(causes or [_NO_FILES])]))
+            raise FlowvaneError("no flows were read", *(causes or [_NO_FILES]))
         others = self.files + len(self.streams) + self.other_files.total() - 1
         files = self.first_file + (f" and {count(others, 'other file')}" if others else "")
-        raise FlowvaneError(
-            "\n".join([f"no flows were read from {files}", *(causes or [_NO_ROWS])])
-        )
+        raise FlowvaneError(f"no flows were read from {files}", *(causes or [_NO_ROWS]))
 
     def _set_aside(self) -> list[str]:
         lines = []

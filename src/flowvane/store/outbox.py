@@ -1,6 +1,7 @@
 """Announcements waiting to be forwarded. Each destination has its own cursor."""
 
 import json
+import time
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from flowvane.store.database import State
 
 #: A destination that falls further behind than this loses the oldest.
 MOST = 100_000
+_REFUSALS_KEPT = 100
 
 
 class Notice(NamedTuple):
@@ -21,6 +23,16 @@ class Notice(NamedTuple):
 
 
 Announcement = Incident | Notice
+
+
+class Refusal(NamedTuple):
+    """An announcement that a destination would never take."""
+
+    time: float
+    destination: str
+    #: The incident's id, or the kind of notice.
+    subject: str
+    reason: str
 
 
 def post(state: State, announcements: Iterable[Announcement]) -> None:
@@ -60,8 +72,31 @@ def delivered(state: State, destination: str, number: int) -> None:
         state.rows("DELETE FROM outbox WHERE number <= ?", min(cursors.values()))
 
 
+def set_aside(
+    state: State, destination: str, number: int, announcement: Announcement, reason: str
+) -> Refusal:
+    """Count an announcement as refused, so that the destination can go on to the next."""
+    subject = announcement.kind if isinstance(announcement, Notice) else announcement.id
+    refusal = Refusal(time.time(), destination, subject, reason)
+    with state.transaction():
+        latest = [*refusals(state), refusal][-_REFUSALS_KEPT:]
+        state.note(refused=refused(state) + 1, refusals=latest)
+        delivered(state, destination, number)
+    return refusal
+
+
+def refused(state: State) -> int:
+    """How many announcements have ever been set aside."""
+    return state.fact("refused", 0)
+
+
+def refusals(state: State) -> list[Refusal]:
+    """The latest that were set aside, oldest first."""
+    return [Refusal(*each) for each in state.fact("refusals", [])]
+
+
 def _announcement(body: dict[str, Any]) -> Announcement:
     if "incident" in body:
         return Incident.from_record(body["incident"])
-    kind, time, message = body["notice"]
-    return Notice(kind, datetime.fromisoformat(time), message)
+    kind, moment, message = body["notice"]
+    return Notice(kind, datetime.fromisoformat(moment), message)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flowvane.incidents.incident import Severity
-from flowvane.store import history, triage
+from flowvane.store import history, outbox, triage
 from flowvane.store.database import FORMAT_VERSION, State
 
 #: A watcher writes its pulse every few seconds; one this old has stopped.
@@ -44,6 +44,7 @@ def status(state: State) -> dict[str, Any]:
         "model_version": version,
         "warming_up": state.fact("anchor") is None,
         "unsent": state.value("SELECT count(*) FROM outbox") if state.fact("delivered") else 0,
+        "refused": outbox.refused(state),
         "format_version": FORMAT_VERSION,
     }
 

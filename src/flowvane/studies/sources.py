@@ -56,9 +56,7 @@ def find(
         except (FlowvaneError, OSError):
             continue  # the folder may hold anything else
     if missing := [file.advice for file in needed if file not in found]:
-        raise FlowvaneError(
-            "\n".join([f"the study needs files that are not under {folder}", *missing])
-        )
+        raise FlowvaneError(f"the study needs files that are not under {folder}", *missing)
     return found
 
 

@@ -58,7 +58,7 @@ class Watch:
             state.note(keep_days=self.keep_days, questions_a_day=self.questions)
             intake = _Intake(self, state)
             stack.callback(intake.close)
-            stack.enter_context(forwarding(self.folder, self.sinks))
+            stack.enter_context(forwarding(self.folder, self.sinks, stop))
             reviews = Reviews(self.folder, self.settings)
             running = stack.enter_context(ThreadPoolExecutor(1)).submit(reviews.run)
             stack.callback(reviews.finish)
@@ -190,4 +190,5 @@ class _Intake:
         faults = {*self.tally.skipped, *self.tally.blanked, *self.tally.problems}
         if not faults <= self._warned:
             self._warned |= faults
-            log.warning("\n".join(self.tally.warnings()))
+            for warning in self.tally.warnings():
+                log.warning(warning)

@@ -81,10 +81,10 @@ def _read_sheets(inputs: Any, types: Types, tally: Tally) -> list[Sheet]:
         except (FlowvaneError, OSError) as error:
             tally.problem(found.path, getattr(error, "strerror", None) or str(error))
             if found.path in named:  # a stray file in a folder does not stop the others
-                raise FlowvaneError("\n".join(tally.warnings())) from None
+                raise FlowvaneError(*tally.warnings()) from None
     if not sheets:
         causes = tally.warnings() or ["There are no files in the input."]
-        raise FlowvaneError("\n".join(["no rows were read", *causes]))
+        raise FlowvaneError("no rows were read", *causes)
     return _alike(sheets, named, tally)
 
 
