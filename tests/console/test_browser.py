@@ -34,9 +34,29 @@ def test_without_the_token_there_is_nothing_to_see(tab, listed):
     assert listed[0].id not in tab.content()
 
 
-def test_the_token_leaves_the_address_bar_and_scripts_cannot_read_the_cookie(tab, visit, address):
+def test_the_token_leaves_the_address_bar_and_no_cookie_is_set(tab, visit, address):
     visit("/")
-    assert (tab.url, tab.evaluate("document.cookie")) == (f"{address}/", "")
+    assert (tab.url, tab.context.cookies()) == (f"{address}/", [])
+
+
+def test_links_reloads_and_new_tabs_stay_signed_in(tab, visit, listed):
+    visit("/incidents")
+    tab.get_by_role("link", name=listed[0].summary).click()
+    expect(tab.get_by_role("heading", level=1)).to_have_text(listed[0].summary)
+    tab.reload()
+    expect(tab.get_by_role("heading", level=1)).to_have_text(listed[0].summary)
+    other = tab.context.new_page()
+    other.goto(tab.url)
+    assert other.title() == tab.title() != "Token needed · Flowvane"
+    other.goto("/nowhere")
+    expect(other.get_by_role("heading")).to_have_text("Not found")
+
+
+def test_a_shared_link_asks_for_the_token_and_then_opens(tab, listed):
+    tab.goto(f"/incidents/{listed[0].id}")
+    tab.get_by_label("Token").fill(TOKEN)
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("heading", level=1)).to_have_text(listed[0].summary)
 
 
 def test_triage_and_undo_by_keyboard(tab, visit, state, listed):

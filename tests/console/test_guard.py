@@ -1,5 +1,7 @@
 """Who gets in."""
 
+import re
+
 import pytest
 from console.site import TOKEN
 
@@ -27,29 +29,24 @@ def test_a_wrong_token_is_refused_wherever_it_is_put(stranger, wrong):
         assert stranger.get("/", **attempt).status_code == 401
 
 
-def test_the_token_is_swapped_for_a_cookie_that_is_not_the_token(stranger):
+def test_signing_in_gives_a_session_key_and_no_cookie(stranger, state, listed):
     response = stranger.get(f"/incidents?order=newest&token={TOKEN}")
-    assert response.status_code == 200
-    assert response.url == "http://127.0.0.1:8470/incidents?order=newest"
-    cookie = response.history[0].headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite" in cookie
-    assert TOKEN not in cookie + response.text
+    assert response.status_code == 200 and "set-cookie" not in response.headers
+    assert TOKEN not in response.text
+    key = re.search(r'name="session" content="(\w+)"', response.text)[1]
 
-
-def test_signing_in_never_leads_to_another_site(stranger):
-    url = f"http://127.0.0.1:8470//other.example/?token={TOKEN}"
-    response = stranger.get(url, follow_redirects=False)
-    assert response.headers["location"].startswith("http://127.0.0.1:8470/")
-
-
-@pytest.mark.parametrize("origin", [None, "null", "http://other.example", "http://127.0.0.1:9"])
-def test_a_cookie_alone_changes_nothing(stranger, state, listed, origin):
-    stranger.get(f"/?token={TOKEN}")
     path = f"/api/incidents/{listed[0].id}/verdict"
-    refused = stranger.post(path, json=BENIGN, headers={"Origin": origin} if origin else {})
-    assert (refused.status_code, verdicts.revision(state)) == (403, 0)
-    taken = stranger.post(path, json=BENIGN, headers={"Origin": "http://127.0.0.1:8470"})
+    as_cookie = {"Cookie": f"flowvane-8470={key}", "Origin": "http://127.0.0.1:8470"}
+    assert stranger.get("/", headers=as_cookie).status_code == 401
+    assert stranger.post(path, json=BENIGN, headers=as_cookie).status_code == 401
+    assert stranger.post(f"{path}?token={TOKEN}", json=BENIGN).status_code == 401
+    assert verdicts.revision(state) == 0
+    taken = stranger.post(path, json=BENIGN, headers={"Authorization": f"Bearer {key}"})
     assert (taken.status_code, verdicts.revision(state)) == (200, 1)
+
+
+def test_a_refusal_holds_no_session_key(stranger):
+    assert 'name="session"' not in stranger.get("/?token=wrong").text
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from flowvane.console import api, pages
 from flowvane.console.asking import Asked, refused_as
-from flowvane.console.guard import Guard
+from flowvane.console.guard import Guard, session_of
 from flowvane.console.metrics import metrics
 from flowvane.console.pages import TEMPLATES
 from flowvane.store import State
@@ -43,7 +43,12 @@ _HANDLERS: dict[str, Handler] = {
     "GET /api/models": api.models,
     "POST /api/models/active": api.use_model,
 }
-_ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_ASSETS = {
+    "session.js": "text/javascript",
+    "console.css": "text/css",
+    "console.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 
 
 def create_app(folder: Path, token: str, names: list[str]) -> Starlette:
@@ -84,6 +89,9 @@ def _refuse(request: Request, error: Any) -> Response:
     if request.scope["path"].startswith(("/api/", "/metrics")):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     html = TEMPLATES.get_template("refusal.html").render(
-        code=error.status_code, phrase=HTTPStatus(error.status_code).phrase, detail=error.detail
+        code=error.status_code,
+        phrase=HTTPStatus(error.status_code).phrase,
+        detail=error.detail,
+        session=session_of(request),
     )
     return HTMLResponse(html, error.status_code, error.headers)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from starlette.exceptions import HTTPException
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -18,13 +18,19 @@ _HEADERS = {
     "frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
 
 
 class Guard(BaseHTTPMiddleware):
-    """Lets through only requests for a known host name that carry the token or its cookie."""
+    """Lets through only requests for a known host name that carry the token or a session key.
+
+    There is no cookie, because a browser sends a host's cookies to all of its ports, and a server
+    there could replay them. A page opened with the token is given the session key instead. Its
+    script keeps the key in local storage, which belongs to one port, and sends it as a header.
+    No other site can make a browser send that header, so none can forge a request either.
+    """
 
     def __init__(
         self,
@@ -37,7 +43,7 @@ class Guard(BaseHTTPMiddleware):
         """`public` are the paths that need no token."""
         super().__init__(app)
         self._token = token
-        # Browsers send a cookie to every port of a host, so it is not the token, and ends with us.
+        # Another program may take this port later, so what a browser keeps must end with us.
         self._session = secrets.token_hex(24)
         self._names = {*_LOOPBACK, *(name.lower() for name in names)}
         self._public = set(public)
@@ -46,12 +52,9 @@ class Guard(BaseHTTPMiddleware):
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         try:
             self._check_address(request)
-            if request.method == "GET" and _same(request.query_params.get("token"), self._token):
-                response = self._sign_in(request)
-            else:
-                if request.scope["path"] not in self._public:
-                    request.state.author = self._author(request)
-                response = await call_next(request)
+            if request.scope["path"] not in self._public:
+                request.state.author = self._author(request)
+            response = await call_next(request)
         except HTTPException as refusal:
             response = self._refuse(request, refusal)
         response.headers.update(_HEADERS)
@@ -70,35 +73,25 @@ class Guard(BaseHTTPMiddleware):
         if len(request.scope["query_string"]) > _LONGEST_QUERY:
             raise HTTPException(414, f"A query may have at most {_LONGEST_QUERY:,} bytes.")
 
-    def _sign_in(self, request: Request) -> Response:
-        response = RedirectResponse(request.url.remove_query_params("token"), 303)
-        secure = request.url.scheme == "https"
-        response.set_cookie(
-            _cookie(request), self._session, httponly=True, samesite="lax", secure=secure
-        )
-        return response
-
     def _author(self, request: Request) -> str:
         """Who asks, as the log of verdicts will say."""
+        if request.method == "GET" and _same(request.query_params.get("token"), self._token):
+            request.state.session = self._session
+            return "console"
         scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and _same(credentials.strip(), self._token):
-            return "api"
-        if not _same(request.cookies.get(_cookie(request)), self._session):
-            raise HTTPException(
-                401,
-                "This console needs its token. Open the address that it printed as it started.",
-                {"WWW-Authenticate": "Bearer"},
-            )
-        # SameSite is not enough: a page on another port of this host counts as the same site.
-        origin = request.headers.get("origin", "").partition("://")[2]
-        if request.method not in ("GET", "HEAD") and origin != request.headers["host"]:
-            raise HTTPException(403, "Changes must come from the console's own pages.")
-        return "console"
+        for secret, author in ((self._token, "api"), (self._session, "console")):
+            if scheme.lower() == "bearer" and _same(credentials.strip(), secret):
+                return author
+        raise HTTPException(
+            401,
+            "This console needs its token. Open the address that it printed as it started.",
+            {"WWW-Authenticate": "Bearer"},
+        )
 
 
-def _cookie(request: Request) -> str:
-    """Named after the port, so that two consoles on one machine do not sign each other out."""
-    return f"flowvane-{request.scope['server'][1]}"
+def session_of(request: Request) -> str | None:
+    """The key for a page to hand to the browser, if this request signed in."""
+    return getattr(request.state, "session", None)
 
 
 def _same(given: str | None, secret: str) -> bool:

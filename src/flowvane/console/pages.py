@@ -6,6 +6,7 @@ from functools import partial
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from flowvane.console.asking import Asked
+from flowvane.console.guard import session_of
 from flowvane.console.portrait import portrait
 from flowvane.incidents.incident import Severity
 from flowvane.outputs.views import environment
@@ -86,7 +87,8 @@ def _listing(asked: Asked, template: str, usual: Filter) -> Response:
 
 def _page(asked: Asked, template: str, **shown: object) -> Response:
     html = TEMPLATES.get_template(template).render(
-        url=asked.request.url,
+        url=asked.request.url.remove_query_params("token"),
+        session=session_of(asked.request),
         status=status(asked.state),
         waiting=listings.waiting(asked.state),
         **shown,

@@ -1,5 +1,7 @@
 // Keyboard triage and live updates. The server renders every page; this only fetches it again.
 
+import { credentials } from "/session.js";
+
 const REFRESH_MS = 3000;
 const SETTLE_MS = 1000;
 const PATIENCE_MS = 15000;
@@ -69,7 +71,7 @@ function patch(old, fresh) {
 
 async function refresh() {
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(location.href, { signal }).catch(() => null);
+  const response = await fetch(location.href, { signal, headers: credentials() }).catch(() => null);
   const html = await response?.text();
   const page = new DOMParser().parseFromString(html ?? "", "text/html");
   const cause = $(".refusal p", page)?.textContent ?? "The console is not answering.";
@@ -96,7 +98,8 @@ async function keepFresh() {
 // ---- Verdicts
 
 async function post(path, body) {
-  const response = await fetch(path, { method: "POST", body: JSON.stringify(body) });
+  const request = { method: "POST", headers: credentials(), body: JSON.stringify(body) };
+  const response = await fetch(path, request);
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);
   return answer;
@@ -153,6 +156,7 @@ const KEYS = {
 
 addEventListener("keydown", (event) => {
   const { key, target } = event;
+  if (!$("#live")) return;
   if (target.matches("input, select")) return void (key === "Escape" && target.blur());
   if (!(key in KEYS) || event.ctrlKey || event.metaKey || event.altKey) return;
   if ($("#help").open && key !== "?") return;
@@ -180,4 +184,4 @@ addEventListener("change", ({ target }) => target.matches("select") && target.fo
 addEventListener("pointermove", () => (lastPointed = Date.now()));
 
 select(rowOf(history.state));
-setTimeout(keepFresh, REFRESH_MS);
+if ($("#live")) setTimeout(keepFresh, REFRESH_MS);
