@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,8 +12,11 @@ from flowvane.errors import FlowvaneError
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Open `path` for writing. The new content takes its place only once it is complete."""
+def replacing(path: str | os.PathLike[str], private: bool = False) -> Iterator[BinaryIO]:
+    """Open `path` for writing. The new content takes its place only once it is complete.
+
+    A `private` file is its owner's alone from the start. Any other keeps the mode that it had.
+    """
     target = Path(path)
     if target.exists() and not target.is_file():  # a pipe or a device cannot be swapped
         with target.open("wb") as stream:
@@ -23,8 +27,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise FlowvaneError(f"{path}: the folder {target.parent} does not exist")
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
-        with draft.open("wb") as stream:
-            if target.exists():
+        draft.unlink(missing_ok=True)
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as stream:
+            if target.exists() and not private:
                 draft.chmod(target.stat().st_mode)
             yield stream
             stream.flush()

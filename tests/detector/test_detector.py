@@ -182,7 +182,7 @@ def filled(name, byte):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest, _: manifest.update(version=2), "newer than this release"),
+        (lambda manifest, _: manifest.update(version=3), "newer than this release"),
         (lambda manifest, _: manifest.update(format="other"), "not a Flowvane model"),
         (lambda manifest, _: manifest["summary"].update(categories=3), "wrong type"),
         (lambda manifest, _: manifest["features"].pop("bytes"), "wrong shape"),

@@ -109,3 +109,4 @@ def test_a_model_trained_on_labelled_flows_adds_its_opinion(tmp_path):
     learned = [each for each in flowvane.scan(later, model=detector) if 8081 in each.ports]
     assert {each.kind for each in learned} == {"learned_attack"}
     assert sum(each.flows for each in learned) >= 390
+    assert any("like a known attack" in each.summary for each in learned)

@@ -26,7 +26,11 @@ def score_on(
         if model.summary.input_kind == "flows" or not is_table(inputs):
             model.require_kind("flows")
             return for_each_flow(
-                inputs, options, workers, lambda rows: score(Table(rows, kind="flows"))
+                inputs,
+                options,
+                workers,
+                lambda rows: score(Table(rows, kind="flows")),
+                model.recipe.home,
             ).rows
         files = walk(inputs)
         readers = LocalWorkers() if any(file.is_stream for file in files) else workers

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from flowvane.api.examples import places, table_for, training_table, with_gaps
 from flowvane.detector import explanation, model_file
-from flowvane.detector.model import Model, Recipe
+from flowvane.detector.model import HOME_IS_FOR_FLOWS, Model, Recipe
 from flowvane.detector.training import check, train
 from flowvane.errors import FlowvaneError
+from flowvane.features.home import Home
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.tables.headers import column_name
 
@@ -31,6 +32,7 @@ class Detector:
         rows: A row selector, such as `fuzziness:0.1`.
         seed: Seeds every random choice.
         ignore: Columns not to use.
+        home: For flow logs, your networks. The model keeps them, and uses them when it scores.
 
     >>> rng = np.random.default_rng(0)
     >>> X = np.r_[rng.normal(10, 1, (900, 2)), rng.normal([20, 10], 1, (100, 2))]
@@ -47,9 +49,18 @@ class Detector:
         rows: str | None = None,
         seed: int = 0,
         ignore: Iterable[str] = (),
+        home: str | Iterable[str] | None = None,
     ) -> None:
         ignored = [column_name(name) for name in ([ignore] if isinstance(ignore, str) else ignore)]
-        self.recipe = Recipe(method, float(false_alarm_rate), features, rows, int(seed), ignored)
+        self.recipe = Recipe(
+            method,
+            float(false_alarm_rate),
+            features,
+            rows,
+            int(seed),
+            ignored,
+            home=_networks(home),
+        )
         check(self.recipe)
         self._model: Model | None = None
 
@@ -78,7 +89,9 @@ class Detector:
 
         Without any, every row is taken to be normal.
         """
-        table = training_table(data, y, label, options)
+        table = training_table(data, y, label, options, home=self.recipe.home)
+        if self.recipe.home and table.kind != "flows":
+            raise FlowvaneError(HOME_IS_FOR_FLOWS)
         self._model = train(table, replace(self.recipe, label=label))
         return self
 
@@ -114,8 +127,9 @@ class Detector:
         model_file.save(self.model, path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        return cls.of(model_file.load(path))
+    def load(cls, path: str | os.PathLike[str], home: str | Iterable[str] | None = None) -> Self:
+        """Open a model file. `home` replaces its home networks, for the logs of another site."""
+        return cls.of(model_file.load(path).at_home(_networks(home)))
 
     def to_bytes(self) -> bytes:
         return model_file.to_bytes(self.model)
@@ -129,3 +143,7 @@ class Detector:
             return data, ()
         table = table_for(self.model, data, None, None, options)
         return table.features, table.gaps
+
+
+def _networks(home: str | Iterable[str] | None) -> list[str]:
+    return list(map(str, Home.parse([home] if isinstance(home, str) else home or ()).networks))

@@ -1,6 +1,7 @@
 """What a user hands to a detector, as a `Table`: feature tables, flow logs, frames or arrays."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -23,6 +24,7 @@ def training_table(
     label: str | None,
     options: ReadOptions | None,
     schema: Schema | None = None,
+    home: Sequence[str] = (),
 ) -> Table:
     """Every column that can serve as a feature, or else exactly those of `schema`."""
     if is_array(data):
@@ -38,7 +40,7 @@ def training_table(
         from flowvane.engine.flow_features import flow_table
 
         labelled = replace(options or ReadOptions(), label=label or True)
-        data = _noted(flow_table(data, labelled))
+        data = _noted(flow_table(data, labelled, home))
     if schema is None or data.features.schema == schema:
         return data
     return replace(data, features=read_table(data.features, schema=schema).features)
@@ -54,7 +56,9 @@ def table_for(
         model.require_kind(data.kind)
     elif _is_paths(data):
         model.require_kind("table" if is_table(data) else "flows")
-    table = training_table(data, y, label or model.recipe.label, options, model.encoding.schema)
+    table = training_table(
+        data, y, label or model.recipe.label, options, model.encoding.schema, model.recipe.home
+    )
     model.require_meter(table)
     return table
 

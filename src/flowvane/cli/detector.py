@@ -8,10 +8,12 @@ from typer import Option
 
 from flowvane.cli.options import (
     Cluster,
+    Home,
     Inputs,
     Json,
     Label,
     ModelFile,
+    ModelHome,
     Report,
     Seed,
     Since,
@@ -49,6 +51,7 @@ def train(
             metavar="SELECTOR", help="Use chosen rows, as in balanced or random:0.1; see select."
         ),
     ] = None,
+    home: Home = None,
     seed: Seed = 0,
     since: Since = None,
     until: Until = None,
@@ -61,7 +64,7 @@ def train(
     from flowvane.readers import ReadOptions
 
     check_target(output, inputs)
-    detector = Detector(method, false_alarm_rate, features, rows, seed, ignore or ())
+    detector = Detector(method, false_alarm_rate, features, rows, seed, ignore or (), home)
     detector.fit(inputs, label=label, options=ReadOptions.parse(since, until, timezone))
     detector.save(output)
     say(*describe_training(detector.model), f"Wrote {output}.")
@@ -74,6 +77,7 @@ def score(
     explain: Annotated[
         bool, Option("--explain", help="Add the features that drove each flagged row's score.")
     ] = False,
+    home: ModelHome = None,
     cluster: Cluster = None,
     since: Since = None,
     until: Until = None,
@@ -87,7 +91,7 @@ def score(
 
     check_target(output, [model, *inputs])
     options = ReadOptions.parse(since, until, timezone)
-    detector = Detector.load(model)
+    detector = Detector.load(model, home)
     if cluster:
         from flowvane.api.cluster_scores import score_on
 
@@ -107,6 +111,7 @@ def evaluate(
         Option(metavar="N", help="Instead, cross-validate the model's settings on the input."),
     ] = None,
     label: Label = None,
+    home: ModelHome = None,
     as_json: Json = False,
     report: Report = None,
     since: Since = None,
@@ -121,7 +126,7 @@ def evaluate(
     from flowvane.readers import ReadOptions
 
     check_target(report, [model, *inputs])
-    detector, options = Detector.load(model), ReadOptions.parse(since, until, timezone)
+    detector, options = Detector.load(model, home), ReadOptions.parse(since, until, timezone)
     if folds is None:
         result = evaluating.evaluate(detector, inputs, label=label, options=options)
     else:

@@ -30,6 +30,10 @@ Home = Annotated[
     list[str] | None,
     Option(metavar="CIDR", help="A network of yours. May be repeated; inferred if left out."),
 ]
+ModelHome = Annotated[
+    list[str] | None,
+    Option(metavar="CIDR", help="For flow logs, your networks; by default those of training."),
+]
 FlowModel = Annotated[
     Path | None, Option("--model", metavar="FILE", help="Also ask a model trained on flow logs.")
 ]

@@ -11,6 +11,7 @@ from flowvane.cli.options import (
     Json,
     Label,
     ModelFile,
+    ModelHome,
     Report,
     Seed,
     Since,
@@ -42,6 +43,7 @@ def replay(
         Path | None, Option("--output", "-o", metavar="FILE", help="Write each row's verdict.")
     ] = None,
     label: Label = None,
+    home: ModelHome = None,
     as_json: Json = False,
     report: Report = None,
     seed: Seed = 0,
@@ -60,7 +62,7 @@ def replay(
     for target in (output, report):
         check_target(target, [model, *inputs])
     result = replaying.replay(
-        Detector.load(model),
+        Detector.load(model, home),
         inputs,
         label_budget=label_budget,
         label_delay=label_delay,

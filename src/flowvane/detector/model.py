@@ -1,6 +1,7 @@
 """A trained detector: an encoding, a method and a threshold, with a record of their making."""
 
-from dataclasses import asdict, dataclass, field
+import logging
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,14 @@ from flowvane.errors import FlowvaneError
 from flowvane.models.blocks import Floats, over_spans
 from flowvane.readers.tables.table import NORMAL, Table
 
+#: The category of a flagged row that is like no attack in training.
 UNKNOWN = "unknown"
 #: Rows that are encoded and scored together: enough to hide Python's overhead.
 _SPAN = 16_384
 INPUT_KINDS = {"table": "a feature table", "flows": "flow logs"}
+HOME_IS_FOR_FLOWS = "--home applies to flow logs; a feature table brings its own features"
+
+log = logging.getLogger("flowvane")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Recipe:
     #: Columns not to use, and the label's column if it has an unusual name.
     ignore: list[str] = field(default_factory=list)
     label: str | None = None
+    #: The home networks that the features of flow logs depend on. Without any, they are inferred.
+    home: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,21 @@ class Model:
         if not len(X):
             return Verdicts(np.empty(0), np.empty(0, np.int64))
         return self.method.judge(np.asfortranarray(X), self.threshold)
+
+    def at_home(self, networks: list[str]) -> "Model":
+        """This model for use on these home networks, or without any, on those it was trained on."""
+        if not networks:
+            if self.recipe.home:
+                log.info("Using the model's home networks: %s.", ", ".join(self.recipe.home))
+            return self
+        if self.summary.input_kind != "flows":
+            raise FlowvaneError(HOME_IS_FOR_FLOWS)
+        if not self.recipe.home:
+            log.warning(
+                "The model was trained without --home, so it may have seen other directions; "
+                "train it with the same --home."
+            )
+        return replace(self, recipe=replace(self.recipe, home=networks))
 
     def require_kind(self, input_kind: str) -> None:
         if input_kind != self.summary.input_kind:

@@ -24,7 +24,7 @@ from flowvane.errors import FlowvaneError
 from flowvane.files import replacing
 
 FORMAT = "flowvane-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**30
 _MANIFEST = "manifest.json"
 #: What zipfile, zlib, json and NumPy raise on damaged input.
@@ -35,7 +35,8 @@ _FAULTS = (
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    with replacing(path) as stream:
+    """A model holds training rows, so only its owner may read the file."""
+    with replacing(path, private=True) as stream:
         stream.write(to_bytes(model))
 
 
@@ -103,6 +104,8 @@ def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
             f"the model has format version {manifest['version']}, newer than this release reads "
             f"({VERSION}); upgrade Flowvane"
         )
+    if manifest["version"] == 1:
+        manifest["recipe"]["home"] = []
     return manifest
 
 

@@ -1,7 +1,7 @@
 """Flow logs as feature tables, for training and scoring."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from flowvane.engine.intake import take_in
 from flowvane.engine.survey import Shard
 from flowvane.features import encoding
+from flowvane.features.home import Home
 from flowvane.features.keys import locate
 from flowvane.readers import ReadOptions, Tally, plan
 from flowvane.readers.inputs import Inputs
@@ -26,13 +27,15 @@ class PerFlow(NamedTuple):
     tally: Tally
 
 
-def flow_table(inputs: Inputs, options: ReadOptions | None = None) -> Table:
+def flow_table(
+    inputs: Inputs, options: ReadOptions | None = None, home: Sequence[str] = ()
+) -> Table:
     """A row for each flow, in input order: the features of its channel in its hour.
 
     These are the features that `scan --model` scores. `options.label` asks for labels.
     """
     features, flows, tally = for_each_flow(
-        inputs, options or ReadOptions(), LocalWorkers(), pl.DataFrame
+        inputs, options or ReadOptions(), LocalWorkers(), pl.DataFrame, home
     )
     names = categories = None
     if "label" in flows.columns and flows["label"].null_count() < len(flows):
@@ -42,10 +45,10 @@ def flow_table(inputs: Inputs, options: ReadOptions | None = None) -> Table:
 
 
 def for_each_flow(
-    inputs: Inputs, options: ReadOptions, workers: Workers, apply: RowWise
+    inputs: Inputs, options: ReadOptions, workers: Workers, apply: RowWise, home: Sequence[str]
 ) -> PerFlow:
     """Apply a function to the features of each summary, and hand the result to its flows."""
-    taken = take_in(plan(inputs), options, None, workers, index=True)
+    taken = take_in(plan(inputs), options, Home.parse(home) if home else None, workers, index=True)
     for warning in taken.tally.warnings():
         logging.getLogger("flowvane").warning(warning)
     applied = load(workers.run(_apply, ((shard, apply) for shard in taken.survey.shards))["rows"])

@@ -42,9 +42,11 @@ class Settings:
         indicators: Paths = None,
     ) -> Self:
         networks = [home] if isinstance(home, str) else list(home or ())
+        classifier = None if model is None else _flow_model(model).at_home(networks)
+        networks = classifier.recipe.home if classifier else networks
         allow_files, indicator_files = ListFiles.at(allow), ListFiles.at(indicators)
         knowledge = Knowledge(
-            classifier=None if model is None else _flow_model(model),
+            classifier=classifier,
             allow=AllowList.read(*allow_files.paths),
             indicators=_indicators(indicator_files),
         )

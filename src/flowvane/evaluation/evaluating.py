@@ -67,7 +67,7 @@ def cross_validate(
     The copies of a row are always in one fold, so no row is scored by a model that has seen it.
     """
     recipe = detector.recipe
-    table = training_table(data, y, label or recipe.label, options)
+    table = training_table(data, y, label or recipe.label, options, home=recipe.home)
     require_labels(table)
     features = table.features.drop(recipe.ignore, strict=False)
     X = Encoding.fit(features).apply(features)

@@ -104,6 +104,9 @@ def _phrases(case: Case) -> dict[str, str]:
         "what": and_others(service, case["n_ports"], "port"),
         "port_count": "at least " * (case["partial"] and case["n_ports"] > case["pair_fruitless"])
         + count(max(case["n_ports"], case["pair_fruitless"]), "port"),
+        "likeness_to_training": "like a known attack"
+        if case["known_attack"]
+        else "unlike the model's normal traffic",
         "listed": "" if case["indicator"] is None else spell(case["indicator"]),
     }
 

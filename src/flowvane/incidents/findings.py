@@ -70,13 +70,20 @@ def assess(behaviours: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
         behaviours = behaviours.hstack(knowledge.baseline.assess(features))
     else:
         behaviours = behaviours.with_columns(surprise=pl.lit(0, pl.Float32), new_service=False)
-    classified = resembles = pl.lit(False)
+    classified = resembles = known_attack = pl.lit(False)
     if knowledge.classifier:
-        classified = pl.lit(knowledge.classifier.score(features)["attack"] == 1)
+        from flowvane.detector.model import UNKNOWN
+
+        predictions = knowledge.classifier.score(features)
+        classified = pl.lit(predictions["attack"] == 1)
+        known_attack = classified & (predictions["category"] != UNKNOWN)
     if knowledge.baseline and knowledge.confirmed is not None:
         resembles = pl.lit(knowledge.baseline.resembles(features, knowledge.confirmed))
     return behaviours.with_columns(
-        classified=classified, resembles=resembles, indicator=knowledge.indicators.match(behaviours)
+        classified=classified,
+        known_attack=known_attack,
+        resembles=resembles,
+        indicator=knowledge.indicators.match(behaviours),
     )
 
 

@@ -71,8 +71,9 @@ CLASSIFIED = Rule(
     signature=CHANNEL,
     when=col("classified") & ~(INBOUND & FRUITLESS),
     base=44,
-    summary="{who} behaved like a known attack towards {whom} on {what}",
-    observation="The trained model calls {total_flows:#flow} an attack.",
+    summary="{who} behaved {likeness_to_training} towards {whom} on {what}",
+    observation="The trained model flags {total_flows:#flow}.",
+    signs=(Sign(0, ~col("known_attack"), "They are like no attack that it was trained on."),),
 )
 
 INDICATOR = Rule(
