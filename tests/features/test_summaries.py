@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from traffic import DESK, HOUR, beacon, every, flows, office, port_scan, write
 
 from flowvane import addresses
-from flowvane.features import channels, context
+from flowvane.features import channels, context, parties
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest, split
 from flowvane.features.summaries import SUMMARY, merge, summarise
@@ -32,7 +32,7 @@ def canonical(summaries):
 
 
 def profile(flows):
-    return channels.profile(Home.parse(["10.0.0.0/8"]).direct(summarise(flows)))
+    return channels.profile(parties.name(summarise(flows), Home.parse(["10.0.0.0/8"])).summaries)
 
 
 @given(

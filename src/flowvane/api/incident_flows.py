@@ -33,7 +33,7 @@ def from_inputs(
     workers, id = LocalWorkers(), id.strip().lower()
     with rereadable(inputs) as sources:
         taken = take_in(plan(sources), options, settings.home, workers, progress)
-        found = review(taken.survey, settings.knowledge, taken.names, workers, detail=None)
+        found = review(taken.survey, settings.knowledge, workers, detail=None)
         for incident in found.incidents:
             if id == incident.id or id in incident.aliases:
                 return incident, _reread(sources, options, [incident], None)[incident.id]

@@ -123,5 +123,5 @@ def scan(
                 [each for each in found if each.id in fresh or not new], all, tally, reviewed
             )
         taken = take_in(plan(inputs), options, settings.home, workers, progress)
-        reviewed = review(taken.survey, settings.knowledge, taken.names, workers)
+        reviewed = review(taken.survey, settings.knowledge, workers)
     return Scan.of(reviewed.incidents, all, taken.tally, reviewed)

@@ -10,7 +10,8 @@ from flowvane.engine.intake import take_in
 from flowvane.engine.survey import Shard
 from flowvane.features import encoding
 from flowvane.features.home import Home
-from flowvane.features.keys import locate
+from flowvane.features.keys import Groups, locate
+from flowvane.features.summaries import IS_CONNECTION
 from flowvane.readers import ReadOptions, Tally, plan
 from flowvane.readers.inputs import Inputs
 from flowvane.readers.tables import Table
@@ -52,15 +53,13 @@ def for_each_flow(
     for warning in taken.tally.warnings():
         logging.getLogger("flowvane").warning(warning)
     applied = load(workers.run(_apply, ((shard, apply) for shard in taken.survey.shards))["rows"])
+    # A summary that was divided among several domains is represented by one of its parts.
+    applied = applied[Groups(applied["flow_key"]).argmin(applied["key"], ties=applied["key"])]
     flows = load(taken.flows)
-    return PerFlow(
-        applied.drop("key")[locate(flows["key"], among=applied["key"])], flows, taken.tally
-    )
+    places = locate(flows["key"], among=applied["flow_key"])
+    return PerFlow(applied.drop("key", "flow_key")[places], flows, taken.tally)
 
 
 def _apply(shard: Shard, apply: RowWise) -> Yields:
-    behaviours = shard.in_context(load(shard.profiles))
-    yield (
-        "rows",
-        apply(encoding.encode(behaviours).cast(pl.Float64)).with_columns(behaviours["key"]),
-    )
+    rows = shard.in_context(load(shard.profiles)).filter(IS_CONNECTION)
+    yield "rows", apply(encoding.encode(rows).cast(pl.Float64)).hstack(rows[["key", "flow_key"]])

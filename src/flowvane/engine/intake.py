@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from flowvane.engine.parts import Progress, read_parts
 from flowvane.engine.survey import Survey, scatter, shards_for, survey
+from flowvane.features import topics
 from flowvane.features.home import Home
 from flowvane.features.summaries import identify, summarise
 from flowvane.readers import Batch, Part, ReadOptions, Tally
@@ -13,8 +14,6 @@ from flowvane.workers import Piece, Workers, Yields
 
 class Intake(NamedTuple):
     survey: Survey
-    #: Frames of `schema.NAME`.
-    names: list[Piece]
     tally: Tally
     #: If asked for, each flow's `ts`, summary `key` and any `label`, in input order.
     flows: list[Piece]
@@ -32,13 +31,13 @@ def take_in(
     read = read_parts(parts, options, partial(_summarise, shards, index), workers, progress)
     (tally := read.tally).require_flows()
     surveyed = survey(read.pieces, shards, home, workers)
-    return Intake(surveyed, read.pieces["names"], tally, read.in_order("index"))
+    return Intake(surveyed, tally, read.in_order("index"))
 
 
 def _summarise(shards: int, index: bool, place: int, batch: Batch) -> Yields:
     if len(batch.flows):
         yield from scatter(summarise(batch.flows), shards)
-    if len(batch.names):
-        yield "names", batch.names
+    if len(batch.events):
+        yield from scatter(topics.summarise(batch.events), shards)
     if index:
         yield ("index", place), batch.flows.select(identify(batch.flows)["key"], "ts", "^label$")

@@ -1,7 +1,6 @@
 """From summaries to ranked incidents. Files, live sources and a cluster all come through here."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,10 +8,11 @@ import polars as pl
 from polars import col
 
 from flowvane.engine.survey import MOST_GATHERERS, Shard, Survey
-from flowvane.features.context import FROM_INSIDE, FRUITLESS
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest, split
-from flowvane.incidents import episodes, findings, names, scores
+from flowvane.features.scopes import FROM_INSIDE, FRUITLESS
+from flowvane.features.summaries import IS_CONNECTION
+from flowvane.incidents import episodes, findings, scores
 from flowvane.incidents.baseline import Baseline, describe
 from flowvane.incidents.findings import DETAIL, Findings, Knowledge
 from flowvane.incidents.incident import Incident, Severity
@@ -39,7 +39,6 @@ class Review(NamedTuple):
 def review(
     surveyed: Survey,
     knowledge: Knowledge,
-    named: Sequence[Piece],
     workers: Workers,
     detail: int | None = DETAIL,
 ) -> Review:
@@ -60,7 +59,6 @@ def review(
     folded = episodes.gather([piece() for piece in workers.run(_fold, folds)["incidents"]])
     stories = Stories(folded.deeds)
     incidents = [scores.with_story(incident, stories) for incident in folded.incidents]
-    incidents = names.attach(incidents, (piece() for piece in named))
     hours = (
         load(judged["hours"])
         .group_by("hour")
@@ -102,9 +100,10 @@ def _judge(shard: Shard, knowledge: Knowledge, routes: int, detail: int | None) 
 
 def _by_hour(assessed: pl.DataFrame) -> pl.DataFrame:
     hours = Groups(digest("hour", assessed["hour"]))
-    counted = assessed.select(behaviours=~(INBOUND & FRUITLESS)).to_series()
+    flows = assessed.select(col("flows") * IS_CONNECTION).to_series()
+    counted = assessed.select(behaviours=IS_CONNECTION & ~(INBOUND & FRUITLESS)).to_series()
     novel = (counted & ((assessed["surprise"] > 0) | assessed["new_service"])).alias("novel")
-    sums = map(hours.sum, (assessed["flows"], counted, novel))
+    sums = map(hours.sum, (flows, counted, novel))
     ends = hours.min(assessed["first"]), hours.max(assessed["last"])
     return pl.DataFrame([assessed["hour"].gather(hours.firsts), *sums, *ends])
 

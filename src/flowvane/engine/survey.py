@@ -1,16 +1,23 @@
-"""Putting every summary in its context, one shard of channels at a time."""
+"""Putting every summary in its context, one shard at a time.
+
+Summaries are first sharded by their pair of hosts, which is all that naming needs. A named channel
+may span several pairs, so once named they are sharded again, by channel. Without events nothing
+has a name, each channel lies within one pair, and that second exchange is left out.
+"""
 
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
+from polars import col
 
-from flowvane.features import channels, context, home, summaries
+from flowvane.features import channels, context, home, hosts, parties, summaries
 from flowvane.features.home import Home
 from flowvane.features.keys import split
+from flowvane.features.summaries import IS_CONNECTION, SUMMARY, pair_of
 from flowvane.incidents import baseline
-from flowvane.workers import Piece, Pieces, Workers, Yields, load
+from flowvane.workers import Piece, Pieces, Workers, Yields, held, load
 
 #: Flows in one shard. A worker holds one shard at a time.
 SHARD_FLOWS = 500_000
@@ -25,8 +32,13 @@ def shards_for(flows: float) -> int:
 
 def scatter(summarised: pl.DataFrame, shards: int) -> Yields:
     """Send summaries to their shards, from within a step."""
-    for shard, part in split(summarised, "channel", shards):
-        yield ("summaries", shard), part
+    if not summarised.select(IS_CONNECTION.all()).item():
+        # A certificate belongs to no pair of hosts, so every shard gets them all.
+        is_certificate = col("topic") == "certificate"
+        yield "certificates", summarised.filter(is_certificate)
+        summarised = summarised.filter(~is_certificate)
+    for shard, part in split(summarised.hstack([pair_of(summarised)]), "pair", shards):
+        yield ("summaries", shard), part.drop("pair")
 
 
 class Shard(NamedTuple):
@@ -38,7 +50,8 @@ class Shard(NamedTuple):
 
     def in_context(self, profiles: pl.DataFrame) -> pl.DataFrame:
         """Some or all of this shard's profiles, with everything that went on around them."""
-        return context.attach_hosts(context.attach(profiles, load(self.totals)), self.hosts())
+        totals = load(self.totals) if self.totals else context.TALLY.to_frame()
+        return hosts.attach(context.attach(profiles, totals), self.hosts())
 
 
 class Survey(NamedTuple):
@@ -50,18 +63,23 @@ class Survey(NamedTuple):
 
 def survey(scattered: Pieces, shards: int, given: Home | None, workers: Workers) -> Survey:
     """Takes the summaries out of `scattered`, so that they can be freed once used."""
-    inputs = {n: found for n in range(shards) if (found := scattered.pop(("summaries", n), None))}
+    inputs = _shards_of(scattered, shards) or {0: [held(SUMMARY.to_frame())]}
     ours = Home.infer(pl.concat(_leading(inputs)), given)
+    if certificates := scattered.pop("certificates", None):
+        tasks = ((inputs.pop(n) + certificates, ours, shards) for n in list(inputs))
+        inputs = _shards_of(workers.run(_name, tasks), shards)
+        inputs = inputs or {0: [held(parties.NAMED.to_frame())]}
+    unnamed = None if certificates else ours
     numbers = list(inputs)
     # Tallies are a small part of a shard, so fewer workers can add them up.
     adders = min(math.ceil(shards / 6), MOST_GATHERERS)
-    profiled = workers.run(_profile, ((n, inputs.pop(n), ours, adders) for n in numbers))
+    profiled = workers.run(_profile, ((n, inputs.pop(n), unnamed, adders) for n in numbers))
     tallies = (found for n in range(adders) if (found := profiled.pop(("tallies", n), None)))
     totalled = workers.run(_total, ((pieces,) for pieces in tallies))
-    (hosts,) = workers.run(_merge_hosts, [(profiled["hosts"],)])["hosts"]
+    (table,) = workers.run(_merge_hosts, [(profiled["hosts"],)])["hosts"]
     return Survey(
         [
-            Shard(profiled["profiles", n], profiled["candidates", n], totalled["totals", n], hosts)
+            Shard(profiled["profiles", n], profiled["candidates", n], totalled["totals", n], table)
             for n in numbers
         ],
         ours,
@@ -69,27 +87,40 @@ def survey(scattered: Pieces, shards: int, given: Home | None, workers: Workers)
     )
 
 
+def _shards_of(scattered: Pieces, shards: int) -> dict[int, list[Piece]]:
+    return {n: found for n in range(shards) if (found := scattered.pop(("summaries", n), None))}
+
+
 def _leading(inputs: dict[int, list[Piece]]) -> Iterator[pl.DataFrame]:
-    """Enough summaries to hold the channels with the least keys, which are in the first shards."""
+    """Enough summaries to hold the pairs with the least keys, which are in the first shards."""
     enough = 0
     for pieces in inputs.values():
         shard = pl.concat([piece().select(home.COLUMNS) for piece in pieces])
         yield shard
-        enough += shard["channel"].n_unique()
+        enough += pair_of(shard.filter(IS_CONNECTION)).n_unique()
         if enough >= home.SAMPLE:
             return
 
 
-def _profile(shard: int, pieces: list[Piece], ours: Home, adders: int) -> Yields:
-    merged = summaries.merge(load(pieces))
-    profiles = channels.profile(ours.direct(merged))
+def _name(pieces: list[Piece], ours: Home, shards: int) -> Yields:
+    for shard, part in split(_named(pieces, ours), "channel", shards):
+        yield ("summaries", shard), part
+
+
+def _named(pieces: list[Piece], ours: Home) -> pl.DataFrame:
+    return parties.name(summaries.merge(load(pieces)), ours).summaries
+
+
+def _profile(shard: int, pieces: list[Piece], ours: Home | None, adders: int) -> Yields:
+    """`ours` is given for summaries that have not been through `_name`."""
+    profiles = channels.profile(_named(pieces, ours) if ours else load(pieces))
     tallies = context.tally(profiles).with_columns(shard=pl.lit(shard, pl.UInt16))
     for adder, part in split(tallies, "key", adders):
         yield ("tallies", adder), part
-    candidates = baseline.sample(baseline.with_likeness(profiles))
+    candidates = baseline.sample(baseline.with_likeness(profiles.filter(IS_CONNECTION)))
     yield "likenesses", candidates.select("likeness", "key", "hour")
     yield ("candidates", shard), candidates
-    yield "hosts", context.hosts(profiles)
+    yield "hosts", hosts.tally(profiles)
     yield ("profiles", shard), profiles
 
 
@@ -102,4 +133,4 @@ def _total(pieces: list[Piece]) -> Yields:
 
 
 def _merge_hosts(pieces: list[Piece]) -> Yields:
-    yield "hosts", context.merge_hosts(load(pieces))
+    yield "hosts", hosts.merge(load(pieces))

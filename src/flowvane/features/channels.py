@@ -1,13 +1,47 @@
 """Each summary beside its channel's whole history."""
 
+from typing import Literal, NamedTuple
+
 import polars as pl
 from polars import col
 
 from flowvane.features import rhythm
 from flowvane.features.keys import Groups, digest
 from flowvane.features.summaries import SUMMED
+from flowvane.schema import Column
 
-_TOTALS = ["flows", "attempts", "failed", "empty", "midstream", "sent", "received", "packets"]
+
+class Total(NamedTuple):
+    """A whole-channel integer: the sum or an extreme of one column of the channel's summaries."""
+
+    name: str
+    merge: Literal["sum", "min", "max"]
+    of: str
+    meaning: str
+
+
+TOTALS = (
+    Total("channel_flows", "sum", "flows", "Flows or events"),
+    Total("channel_attempts", "sum", "attempts", "Flows, less repeats of one attempt"),
+    Total("channel_failed", "sum", "failed", "Those that were refused or never answered"),
+    Total("channel_empty", "sum", "empty", "Flows that achieved nothing"),
+    Total("channel_midstream", "sum", "midstream", "Flows whose opening the sensor did not see"),
+    Total("channel_notable", "sum", "notable", "Events with their topic's notable trait"),
+    Total("channel_sent", "sum", "sent", "Bytes from the client"),
+    Total("channel_received", "sum", "received", "Bytes from the server"),
+    Total("channel_packets", "sum", "packets", "Packets from the client"),
+    Total("channel_hours", "sum", "opens_hour", "Hours in which the channel was used"),
+    Total("channel_first", "min", "first", "When the channel began"),
+    Total("channel_last", "max", "last", "When its last flow ended"),
+    Total("channel_longest", "max", "longest", "Microseconds in its longest flow"),
+    Total("channel_largest", "max", "largest", "Bytes in its largest flow"),
+)
+COLUMNS = (
+    *(Column(total.name, pl.Int64(), total.meaning) for total in TOTALS),
+    Column("opens_channel", pl.Boolean(), "Whether it is the first summary of its channel"),
+    Column("opens_day", pl.Boolean(), "Whether it is its channel's first of the day"),
+    Column("opens_hour", pl.Boolean(), "Whether it is its channel's first of the hour"),
+)
 
 
 def profile(summaries: pl.DataFrame) -> pl.DataFrame:
@@ -23,15 +57,16 @@ def profile(summaries: pl.DataFrame) -> pl.DataFrame:
         hours = hours.with_columns(
             (col(name) * share).round().cast(hours.schema[name]) for name in SUMMED
         )
-    history = [
-        *(channels.sum(hours[name]) for name in _TOTALS),
-        *(channels.max(hours[name]) for name in ("last", "longest", "largest")),
-        channels.min(hours["first"]),
-        channels.sum(pl.repeat(1, len(hours), eager=True).alias("hours")),
-    ]
-    whole = pl.DataFrame(history).rename(lambda name: f"channel_{name}").hstack(by_channel)
-    days = Groups(digest("day", hours["channel"], hours["hour"] // 24))
-    return hours.hstack(whole[channels.ids]).with_columns(
-        opens_channel=col("first") == col("channel_first"),
-        opens_day=col("first") == days.spread(days.min(hours["first"])),
-    )
+    spans = {
+        "opens_channel": channels,
+        "opens_day": Groups(digest("day", hours["channel"], hours["hour"] // 24)),
+        "opens_hour": Groups(digest("hour", hours["channel"], hours["hour"])),
+    }
+    hours = hours.hstack([_opens(hours, groups).alias(name) for name, groups in spans.items()])
+    totals = [getattr(channels, each.merge)(hours[each.of]).alias(each.name) for each in TOTALS]
+    return hours.hstack(by_channel.hstack(totals)[channels.ids])
+
+
+def _opens(summaries: pl.DataFrame, groups: Groups) -> pl.Series:
+    earliest = groups.argmin(summaries["first"], ties=summaries["key"])
+    return pl.zeros(len(summaries), pl.Boolean, eager=True).scatter(earliest, True)

@@ -57,8 +57,8 @@ FEATURES = (
         "connections to the service that failed",
         "share",
     ),
-    Feature("ports_tried", col("pair_channels"), "ports tried on one host in a day", "n"),
-    Feature("hosts_tried", col("sweep_channels"), "hosts tried on one port in a day", "n"),
+    Feature("ports_tried", col("pair_channels").clip(1), "ports tried on one host in a day", "n"),
+    Feature("hosts_tried", col("sweep_channels").clip(1), "hosts tried on one port in a day", "n"),
     Feature("outbound", col("direction") == "outbound", "leaves the network", "flag"),
     Feature("inbound", col("direction") == "inbound", "comes from outside", "flag"),
     Feature("tcp", col("proto") == TCP, "is TCP", "flag"),
@@ -70,10 +70,12 @@ FEATURES = (
 NAMES = [feature.name for feature in FEATURES]
 
 
-def encode(behaviours: pl.DataFrame) -> pl.DataFrame:
-    """The features of summaries that have their context attached."""
-    columns = (feature.value.cast(pl.Float32).alias(feature.name) for feature in FEATURES)
-    return behaviours.lazy().select(columns).collect(engine="in-memory")
+def encode(summaries: pl.DataFrame) -> pl.DataFrame:
+    """The features of summaries that have their context attached. For events they mean nothing."""
+    columns = (
+        feature.value.cast(pl.Float32).fill_null(0).alias(feature.name) for feature in FEATURES
+    )
+    return summaries.lazy().select(columns).collect(engine="in-memory")
 
 
 def matrix(features: pl.DataFrame) -> NDArray[np.float32]:

@@ -10,6 +10,7 @@ from polars import col
 from flowvane import addresses
 from flowvane.addresses import Network
 from flowvane.errors import FlowvaneError
+from flowvane.features.summaries import pair_of
 from flowvane.protocols import UDP
 
 DIRECTION = pl.Enum(["outbound", "inbound", "internal", "transit", "broadcast"])
@@ -33,9 +34,9 @@ _TO_SUBNET = (
     & (col("failed") == col("flows"))
 )
 
-#: How many channels, those with the smallest keys, are enough to tell where the sensor sits.
+#: How many pairs of hosts, those with the smallest keys, are enough to tell where the sensor sits.
 SAMPLE = 20_000
-COLUMNS = ["channel", "src_ip", "dst_ip", "src_local", "dst_local"]
+COLUMNS = ["topic", "src_ip", "dst_ip", "src_local", "dst_local"]
 _EVIDENT_SHARE = 0.1
 
 
@@ -66,9 +67,10 @@ class Home:
 
         Traffic that those leave unexplained is explained by who is always there.
         """
-        least = summaries["channel"].unique().bottom_k(SAMPLE).max()
+        calls = summaries.select(COLUMNS).filter(~col("topic").is_in(["answer", "certificate"]))
+        keys = pair_of(calls)
         pairs = (
-            summaries.filter(col("channel") <= least)
+            calls.filter(keys <= (keys.unique().bottom_k(SAMPLE).max() or 0))
             .group_by("src_ip", "dst_ip")
             .agg(col("src_local", "dst_local").any())
         )

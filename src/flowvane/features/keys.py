@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+import polars_hash
 from numpy.typing import NDArray
 
 from flowvane.addresses import to_halves
@@ -36,6 +37,11 @@ def digest(salt: str, *columns: pl.Series) -> pl.Series:
         for word in words:
             _stir(keys, frozen(word))
     return pl.Series(salt, keys)
+
+
+def key_of(texts: pl.Expr) -> pl.Expr:
+    """One key for each text, and 0 where there is none."""
+    return polars_hash.NonCryptographicHashingNameSpace(texts).xxhash64().fill_null(0)
 
 
 def split(frame: pl.DataFrame, key: str, shards: int) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -90,7 +96,7 @@ def locate(keys: pl.Series, among: pl.Series) -> pl.Series:
 
 
 def _integers(values: pl.Series) -> Ints:
-    return frozen(values.cast(pl.Int64, wrap_numerical=True).to_numpy())
+    return frozen(values.to_physical().cast(pl.Int64, wrap_numerical=True).to_numpy())
 
 
 @kernel

@@ -15,8 +15,8 @@ from polars import col
 from flowvane.detector.arrays import Arrays, nest, part, take
 from flowvane.detector.normal import NormalModel
 from flowvane.features import encoding, ports
-from flowvane.features.context import FROM_INSIDE, FRUITLESS
 from flowvane.features.keys import Groups, digest
+from flowvane.features.scopes import FROM_INSIDE, FRUITLESS
 
 Floats = NDArray[np.float32]
 

@@ -12,7 +12,7 @@ from flowvane.features import encoding
 from flowvane.features.keys import digest
 from flowvane.incidents import explanation
 from flowvane.incidents.baseline import Baseline
-from flowvane.incidents.findings import ALLOWED, CONDUCT, UNUSUAL, Findings, standing, trim
+from flowvane.incidents.findings import ALLOWED, CONDUCT, UNUSUAL, Findings, precedence, trim
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Deed
 from flowvane.rules import CATALOGUE
@@ -51,9 +51,9 @@ def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> F
     rows, witnesses = rows.filter(shown), witnesses.filter(shown)
     leading = (
         witnesses.with_columns(
-            standing=standing(witnesses), crowded=col("crowded").any().over("episode")
+            precedence=precedence(witnesses), crowded=col("crowded").any().over("episode")
         )
-        .sort(-col("score"), "standing")
+        .sort(-col("score"), "precedence")
         .unique("episode", keep="first")
     )
     cases = leading.join(identities, on="episode").sort(-col("score"), "id")
@@ -120,6 +120,9 @@ def _deeds(rows: pl.DataFrame, identities: pl.DataFrame) -> list[Deed]:
 
 
 def _totals(rows: pl.DataFrame) -> pl.DataFrame:
+    """Events count as flows only in an episode that has no flows, so nothing counts twice."""
+    counted = ~col("events") | col("events").all().over("episode")
+    rows = rows.with_columns(col("flows", "sent", "received") * counted)
     hours = rows.group_by("episode", "hour").agg(
         col("flows").cast(pl.Int64).sum(),
         col("sent", "received").sum(),
@@ -150,15 +153,31 @@ def _details(rows: pl.DataFrame, detail: int | None) -> Iterator[pl.DataFrame]:
         counts = rows.group_by("episode", name).agg(col("flows").sum(), col("score").max())
         busiest = counts.sort(["flows", name], descending=[True, False]).group_by("episode")
         yield busiest.agg(col(name).head(LISTED).alias(plural), pl.len().alias(f"n_{plural}"))
+    named = rows.group_by("episode", "dst_ip", "domain", "name").agg(col("flows").sum())
+    busiest = named.sort(-col("flows").cast(pl.Int64), "name", "domain", "dst_ip").group_by(
+        "episode"
+    )
+    yield busiest.agg(
+        domains=col("domain").drop_nulls().unique(maintain_order=True).head(LISTED),
+        n_domains=col("domain").drop_nulls().n_unique(),
+        names=pl.struct("dst_ip", "name").filter(col("name").is_not_null()).head(3 * LISTED),
+    )
+    keys = col("flow_key").unique(maintain_order=True)
     telling = rows.select(
-        "episode", "score", "key", "evidence", *CONDUCT, "relative", standing=standing(rows)
+        "episode",
+        "score",
+        "flow_key",
+        "evidence",
+        *CONDUCT,
+        "relative",
+        precedence=precedence(rows),
     )
     yield (
-        telling.sort(-col("score"), "standing")
+        telling.sort(-col("score"), "precedence")
         .group_by("episode")
         .agg(
-            evidence_ids=col("evidence").head(LISTED),
-            keys=col("key") if detail is None else col("key").head(_TRACED),
+            evidence_ids=col("evidence").unique(maintain_order=True).head(LISTED),
+            keys=keys if detail is None else keys.head(_TRACED),
             conducts=pl.struct(CONDUCT).unique(),
             relatives=col("relative").unique().sort(),
         )

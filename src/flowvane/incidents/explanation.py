@@ -21,6 +21,7 @@ from flowvane.text import Wording, count
 Case = dict[str, Any]
 
 _WORDING = Wording()
+_MOST_NAMES = 3
 _STANDING_OUT = 3
 _WORTH_SAYING = 0.25  # as a difference of logarithms
 
@@ -50,6 +51,8 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
         _WORDING.vformat(template, (), facts)
         for template in (behaviour.observation, *(sign.reason for sign in signs))
     ]
+    if case["alert"] and case["topic"] != "alert":
+        reasons.append(f"The sensor raised an alert: {case['alert']}")
     if comparisons:
         against = (f"{c.measure}: {c.observed}, usually {c.usual}" for c in comparisons)
         reasons.append(f"Against what is usual here, {'; '.join(against)}.")
@@ -81,27 +84,57 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
         ),
         timeline=list(zip(case["hours"], case["hourly_flows"], strict=True)),
         trace=Trace(case["keys"], conducts, case["relatives"], case["volume"], features),
+        domains=case["domains"],
+        names=_names(case),
         widespread=bool(crowd) and case["direction"] != "inbound",
     )
+
+
+def _names(case: Case) -> dict[str, list[str]]:
+    """A query says nothing of the resolver that it was put to, nor a request of its proxy."""
+    names: dict[str, list[str]] = {}
+    if case["topic"] != "lookup" and not case["proxied"]:
+        for each in case["names"]:
+            if each["dst_ip"] in case["destinations"]:
+                known = names.setdefault(spell(each["dst_ip"]), [])
+                if each["name"] not in known and len(known) < _MOST_NAMES:
+                    known.append(each["name"])
+    return names
+
+
+def _party(case: Case) -> str:
+    """The far end of the telling summary, with the others that the episode has."""
+    address, name = spell(case["dst_ip"]), case["name"]
+    if case["topic"] == "lookup" or case["proxied"]:
+        party = f"{case['domain']} through {address}" if case["domain"] else address
+    elif name and case["forged"]:
+        party = f"{address} (posing as {name})"
+    else:
+        party = f"{name} ({address})" if name else address
+    if case["n_destinations"] > 1 and case["n_domains"] == 1 and case["domain"]:
+        return (
+            f"{party} and {count(case['n_destinations'] - 1, 'other address', 'other addresses')}"
+        )
+    return _and_others(case, party, case["n_destinations"], "host")
+
+
+def _and_others(case: Case, first: str, total: int, noun: str) -> str:
+    if total == 1:
+        return first
+    return f"{first} and {'at least ' * case['partial']}{count(total - 1, 'other ' + noun)}"
 
 
 def _phrases(case: Case) -> dict[str, str]:
     """`source`, `destination` and `service` are the telling summary's; the rest, the episode's."""
     source, destination = spell(case["src_ip"]), spell(case["dst_ip"])
     service = ports.describe(case["proto"], case["port"])
-
-    def and_others(first: str, total: int, noun: str) -> str:
-        if total == 1:
-            return first
-        return f"{first} and {'at least ' * case['partial']}{count(total - 1, 'other ' + noun)}"
-
     return {
         "source": source,
         "destination": destination,
         "service": service,
-        "who": and_others(source, case["n_sources"], "host"),
-        "whom": and_others(destination, case["n_destinations"], "host"),
-        "what": and_others(service, case["n_ports"], "port"),
+        "who": _and_others(case, source, case["n_sources"], "host"),
+        "whom": _party(case),
+        "what": _and_others(case, service, case["n_ports"], "port"),
         "port_count": "at least " * (case["partial"] and case["n_ports"] > case["pair_fruitless"])
         + count(max(case["n_ports"], case["pair_fruitless"]), "port"),
         "likeness_to_training": "like a known attack"
@@ -119,8 +152,11 @@ def _comparisons(
         return [[] for _ in behaviours]
     nearest = baseline.model.usual(features)
     standing_out = np.argsort(-np.abs(baseline.model.deviations(features)).round(2), kind="stable")
-    compared = []
+    compared: list[list[Comparison]] = []
     for row, number in enumerate(behaviours):
+        if "connection" not in CATALOGUE[number].topics:
+            compared.append([])
+            continue
         chosen = [encoding.NAMES.index(name) for name in CATALOGUE[number].compare]
         usual = baseline.typical if chosen else nearest[row].clip(0)
         pairs = (

@@ -7,6 +7,7 @@ import polars as pl
 from polars import col
 
 from flowvane.features.keys import Groups, digest
+from flowvane.features.summaries import IS_CONNECTION
 from flowvane.incidents import scores
 from flowvane.incidents.baseline import Baseline, Floats, describe
 from flowvane.incidents.incident import Severity
@@ -29,8 +30,9 @@ OPEN, DISMISSED, ALLOWED = range(3)
 #: What a verdict goes by. `pace` and `size` are those of `Conduct`.
 CONDUCT = ["signature", "by_address", "pace", "size"]
 
-_PLACE = ["key", "src_ip", "dst_ip", "port", "evidence"]
+_PLACE = ["key", "flow_key", "src_ip", "dst_ip", "port", "evidence", "domain", "name", "forged"]
 _DETAILS = [*_PLACE, *CONDUCT, "relative", "behaviour", "direction", "excused"]
+_AMOUNTS = ["events", "flows", "sent", "received", "first", "last"]
 _BUCKET = ["route", "case", "cover", "hour"]
 
 
@@ -80,9 +82,11 @@ def assess(behaviours: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
     if knowledge.baseline and knowledge.confirmed is not None:
         resembles = pl.lit(knowledge.baseline.resembles(features, knowledge.confirmed))
     return behaviours.with_columns(
-        classified=classified,
+        col("surprise") * IS_CONNECTION,
+        col("new_service") & IS_CONNECTION,
+        classified=classified & IS_CONNECTION,
         known_attack=known_attack,
-        resembles=resembles,
+        resembles=resembles & IS_CONNECTION,
         indicator=knowledge.indicators.match(behaviours),
     )
 
@@ -93,7 +97,7 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
     Where a verdict or the allow list covers that rule, the best of the others is given as well.
     """
     holds = assessed.lazy().select(
-        behaviour.when.fill_null(False).alias(str(number))
+        (col("topic").is_in(behaviour.topics) & behaviour.when).fill_null(False).alias(str(number))
         for number, behaviour in enumerate(CATALOGUE)
     )
     matches = holds.collect(engine="in-memory")
@@ -123,13 +127,13 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
 def collect(assessed: pl.DataFrame, judged: pl.DataFrame, detail: int | None) -> Findings:
     """What must travel on for the judged summaries to become incidents."""
     days = Groups(digest("day", judged["case"], judged["cover"], judged["hour"] // 24))
-    leading = judged[days.argmin(-(10 * judged["score"]).round(), ties=standing(judged))]
+    leading = judged[days.argmin(-(10 * judged["score"]).round(), ties=precedence(judged))]
     witnesses = assessed.drop(leading.columns, strict=False)[leading["row"]].hstack(leading)
-    rows = judged.select(*_BUCKET, *_DETAILS, "score", "flows", "sent", "received", "first", "last")
+    rows = judged.select(*_BUCKET, *_DETAILS, "score", *_AMOUNTS)
     return Findings(trim(rows, detail), witnesses.drop("row"))
 
 
-def standing(rows: pl.DataFrame) -> pl.Series:
+def precedence(rows: pl.DataFrame) -> pl.Series:
     """Orders summaries of equal score: the busiest first, and then by key."""
     return -rows["flows"].cast(pl.Int64).clip(0, 1 << 22) * (1 << 40) + (
         rows["key"] % (1 << 40)
@@ -152,7 +156,7 @@ def trim(rows: pl.DataFrame, detail: int | None) -> pl.DataFrame:
     kept = ordered.select(pl.int_range(pl.len()).over(_BUCKET) < detail).to_series()
     rest = (
         ordered.filter(~kept)
-        .group_by(_BUCKET)
+        .group_by(*_BUCKET, "events")
         .agg(col("flows", "sent", "received").sum(), col("first").min(), col("last", "score").max())
     )
     return pl.concat([rows.filter(~crowded), ordered.filter(kept), rest], how="diagonal")
@@ -170,7 +174,7 @@ def _score(
     behaviour = CATALOGUE[number]
     signs = signs_of(behaviour)
     holding = [sign.when.fill_null(False) for sign in signs]
-    named = {*behaviour.subject, *behaviour.signature, *behaviour.relatives}
+    named = {*behaviour.subject, *behaviour.signature, *behaviour.relatives, "far_address"}
     plan = (
         assessed.lazy()
         .select(pl.all().gather(rows))
@@ -178,6 +182,7 @@ def _score(
         .select(
             *_PLACE,
             *("direction", "hour", "flows", "sent", "received", "first", "last"),
+            (~IS_CONNECTION).alias("events"),
             *(col(name).to_physical().alias(f"by {name}") for name in named),
             *scores.from_signs(behaviour.base, signs, holding),
             pace=col("period") * behaviour.paced,
@@ -196,6 +201,7 @@ def _score(
 
     case = key_of(behaviour.family, behaviour.subject)
     signature = key_of(behaviour.kind, behaviour.signature)
+    by_address = tuple("far_address" if n == "proven_party" else n for n in behaviour.signature)
     relative = (
         key_of(f"like {behaviour.kind}", behaviour.relatives) if behaviour.relatives else signature
     )
@@ -204,7 +210,7 @@ def _score(
         case=case,
         route=relative if behaviour.crowd else case,
         signature=signature,
-        by_address=signature,
+        by_address=key_of(behaviour.kind, by_address),
         relative=relative,
         allowed=knowledge.allow.covers(found, behaviour.kind),
     )

@@ -110,6 +110,8 @@ class Incident:
     trace: Trace = field(repr=False)
     #: Many hosts began it together, which is more often a change in the network than an attack.
     widespread: bool = False
+    #: The registrable domains that it is about, the busiest 20.
+    domains: list[str] = field(default_factory=list)
     #: Host names for some of the addresses.
     names: dict[str, list[str]] = field(default_factory=dict)
     #: `benign` or `attack`, where an analyst's verdict covers it.

@@ -12,7 +12,7 @@ import polars as pl
 from polars import col
 
 from flowvane.features import ports
-from flowvane.features.context import NETWORK
+from flowvane.features.scopes import NETWORK
 from flowvane.features.summaries import HOUR, SECOND
 from flowvane.protocols import TCP
 
@@ -52,6 +52,8 @@ class Rule:
     paced: bool = False
     #: When several sources do this alike, they are one incident, with this summary.
     crowd: str | None = None
+    #: The topics of the summaries that it judges.
+    topics: tuple[str, ...] = ("connection",)
 
 
 INBOUND = col("direction") == "inbound"
@@ -63,14 +65,17 @@ UNICAST = col("direction") != "broadcast"
 SOURCE = ("src_ip",)
 ENDPOINT = ("far_end", "port", "proto")
 #: What a verdict on one channel covers.
-CHANNEL = ("src_ip", "dst_ip", "port", "proto")
+CHANNEL = ("src_ip", "proven_party", "port", "proto")
 #: Services move between neighbouring addresses, so a verdict also informs the rest of the subnet.
 NEIGHBOURHOOD = ("dst_network", "port", "proto")
 
 #: Columns that subjects and signatures may name besides a summary's own. A port tells one service
 #: from another, except on the web, where only the address does.
+_PROVEN_PARTY = pl.when("forged").then("dst_ip").otherwise("party")
 PLACES = {
-    "far_end": pl.when(INBOUND).then("src_ip").otherwise("dst_ip"),
+    "far_end": pl.when(INBOUND).then("src_ip").otherwise("party"),
+    "proven_party": _PROVEN_PARTY,
+    "far_address": pl.when("proxied").then("party").otherwise("dst_ip"),
     "dst_network": NETWORK,
     "site": pl.when(ports.among(ports.WEB) & (col("proto") == TCP)).then(NETWORK).otherwise(0),
 }

@@ -3,7 +3,7 @@
 from polars import col
 
 from flowvane.features import ports
-from flowvane.features.context import FRUITLESS
+from flowvane.features.scopes import FRUITLESS
 from flowvane.rules.base import (
     CHANNEL,
     INBOUND,

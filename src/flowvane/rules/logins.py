@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from flowvane.features import ports
-from flowvane.features.context import ADMINISTERS, FRUITLESS
+from flowvane.features.scopes import ADMINISTERS, FRUITLESS
 from flowvane.features.summaries import HOUR, SECOND
 from flowvane.protocols import TCP
 from flowvane.rules.base import (

@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from flowvane.features import ports
-from flowvane.features.context import ANSWERED, FRUITLESS
+from flowvane.features.scopes import ANSWERED, FRUITLESS
 from flowvane.features.summaries import SECOND
 from flowvane.protocols import UDP
 from flowvane.rules.base import (

@@ -5,7 +5,7 @@ from polars import col
 
 from flowvane.addresses import is_ipv4
 from flowvane.features import ports
-from flowvane.features.context import ANSWERED, LARGE_UPLOAD
+from flowvane.features.scopes import ANSWERED, LARGE_UPLOAD
 from flowvane.features.summaries import HOUR
 from flowvane.rules.base import (
     DAY,

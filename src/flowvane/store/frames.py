@@ -5,6 +5,7 @@ import io
 import polars as pl
 
 from flowvane import addresses
+from flowvane.features import summaries
 
 
 def pack(frame: pl.DataFrame) -> bytes:
@@ -31,4 +32,7 @@ def unpack(packed: bytes, schema: pl.Schema) -> pl.DataFrame:
         for name, dtype in schema.items()
         if dtype == pl.UInt128
     )
-    return plain.with_columns(wholes).select(schema.names()).cast(schema)
+    frame = plain.with_columns(wholes)
+    if schema == summaries.SUMMARY:
+        frame = summaries.completed(frame)
+    return frame.select(schema.names()).cast(schema)

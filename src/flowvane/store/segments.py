@@ -1,4 +1,4 @@
-"""The context that reviews work from: summaries, names and recent flows, a batch at a time."""
+"""The context that reviews work from: summaries and recent flows, a batch at a time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from flowvane.features import summaries
-from flowvane.schema import FLOW, NAME
+from flowvane.schema import FLOW
 from flowvane.store.database import State
 from flowvane.store.frames import pack, unpack
 
@@ -27,7 +27,6 @@ class Kind(NamedTuple):
 
 
 SUMMARIES = Kind("summaries", summaries.SUMMARY, summaries.merge)
-NAMES = Kind("names", NAME, pl.DataFrame.unique)
 FLOWS = Kind("flows", pl.Schema({**FLOW, "key": pl.UInt64()}), pl.DataFrame.rechunk)
 
 
@@ -94,13 +93,13 @@ def evict(state: State, before_hour: int) -> None:
 
 def compact(state: State, through: int) -> None:
     """A trickle of traffic leaves many small segments; join them under the newest one's id."""
-    for kind in (SUMMARIES, NAMES, FLOWS):
+    for kind in (SUMMARIES, FLOWS):
         small = [each for each in listed(state, kind, through) if each.flows < _SMALL]
         if len(small) < _TOO_MANY_SMALL:
             continue
         hours = min(each.first_hour for each in small), max(each.last_hour for each in small)
         joined = kind.join(pl.concat([each() for each in small], rechunk=True))
-        flows = len(joined) if kind is NAMES else sum(each.flows for each in small)
+        flows = sum(each.flows for each in small)
         packed = Packed.of(kind, joined, hours, flows)
         with state.transaction():
             state.each("DELETE FROM segments WHERE id = ?", ([each.id] for each in small))

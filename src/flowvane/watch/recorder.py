@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from polars import col
 
+from flowvane.features import topics
 from flowvane.features.summaries import HOUR, SECOND, identify, summarise
 from flowvane.readers import Batch, Tally
 from flowvane.store import State, segments
@@ -59,11 +60,10 @@ class Recorder:
         for stretch in self.clock.stretches(current, self._keep_days, stop_when_due=checkpoints):
             packed = self._pack(stretch, summaries)
             writes.append((packed, self._checkpoint() if checkpoints else None))
-        if len(batch.names):
-            now = max(self.clock.now, self.counts["latest"] // 3600)
-            writes.append(
-                ([Packed.of(segments.NAMES, batch.names, (now, now), len(batch.names))], None)
-            )
+        if len(events := topics.summarise(batch.events)):
+            summaries.append(events)
+            hours = events.select(first=col("hour").min(), last=col("hour").max()).row(0)
+            writes.append(([Packed.of(segments.SUMMARIES, events, hours, len(batch.events))], None))
         self._commit(writes, positions=positions)
         return summaries
 

@@ -99,7 +99,7 @@ class Reviewer:
             [held(each) for each in newest], 1, horizon, self._settings.home, workers
         )
         if surveyed:
-            found = review(surveyed, known, [], workers).incidents
+            found = review(surveyed, known, workers).incidents
             urgent = [each for each in found if each.kind in _URGENT and not each.unlisted]
             with state.transaction():
                 revision.add_new(state, urgent, segments.newest(state), horizon)
@@ -115,8 +115,7 @@ class Reviewer:
         stored = segments.listed(self._state, segments.SUMMARIES, goal.through)
         shards = shards_for(sum(each.flows for each in stored))
         surveyed = _survey(stored, shards, goal.horizon, self._settings.home, self._workers)
-        names = segments.listed(self._state, segments.NAMES, goal.through)
-        return surveyed and review(surveyed, known, names, self._workers)
+        return surveyed and review(surveyed, known, self._workers)
 
 
 def _survey(

@@ -1,0 +1,165 @@
+"""Events as summaries. Each topic says which events it takes, and what it keeps of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+from polars import col
+
+from flowvane.features import domains, summaries
+from flowvane.features.keys import digest, key_of
+from flowvane.features.summaries import SPEECH, SUMMARY, TOPIC
+
+
+class Topic(NamedTuple):
+    name: str
+    #: The kinds of event that it takes, and a condition on them.
+    kinds: tuple[str, ...]
+    when: pl.Expr
+    #: Columns of the summary, where the event's own `agent` and `failed` will not do.
+    keeps: dict[str, pl.Expr]
+    #: The text whose distinct values are counted. Without one, the source port is kept instead.
+    item: pl.Expr | None = None
+    #: Events that differ in this text are separate channels.
+    apart: pl.Expr = col("domain")
+
+
+def _operations(*patterns: str) -> pl.Expr:
+    return col("action").str.contains(f"(?i)^({'|'.join(patterns)})")
+
+
+_ALWAYS = pl.lit(True)
+_NAME_LENGTH = col("name").str.len_bytes()
+_SUBDOMAIN_LENGTH = _NAME_LENGTH - (col("domain").str.len_bytes() + 1).fill_null(0)
+#: A query this long is kept whatever its domain, since its server may not be that domain's.
+_LONG_QUERY = 50
+#: mDNS, LLMNR and NetBIOS look like DNS to a sensor, but never leave the link.
+_UNICAST_DNS = ~col("dst_port").is_in([137, 5353, 5355]).fill_null(False)
+_ORDINARY_DOMAIN = col("popular") | col("domain").is_null() | col("domain").str.ends_with(".arpa")
+
+_PROGRAM = col("detail").str.contains(
+    "^application/(x-(dosexec|executable|sharedlib|mach-o-executable|elf)"
+    "|vnd.microsoft.portable-executable)"
+)
+_PROGRAM_FILE = r"(?i)\.(exe|dll|sys|scr|com|bat|cmd|ps1|vbs|js|hta|msi)$"
+_SELF_SIGNED = (col("target") == col("detail")) | col("outcome").str.contains(
+    "^self.signed certificate$"
+)
+_OPERATION = {"detail": col("action")}
+
+TOPICS = (
+    Topic(
+        "lookup",
+        ("dns",),
+        _UNICAST_DNS & (~_ORDINARY_DOMAIN | (_SUBDOMAIN_LENGTH >= _LONG_QUERY)),
+        {
+            "detail": col("action"),
+            "failed": col("outcome") == "NXDOMAIN",
+            "notable": col("action").is_in(["TXT", "NULL", "MX", "CNAME", "KEY", "PRIVATE"]),
+            "sent": _SUBDOMAIN_LENGTH.clip(0),
+            "received": col("size"),
+        },
+        item=col("name"),
+    ),
+    Topic("answer", ("answer",), col("domain").is_not_null(), {}),
+    Topic(
+        "request",
+        ("http",),
+        _ALWAYS,
+        {
+            "detail": pl.concat_str("action", "target", separator=" ", ignore_nulls=True),
+            "notable": col("action").is_in(["POST", "PUT"]),
+            "sent": col("target").str.len_bytes(),
+            "received": col("size"),
+            "speaks": pl.lit("http", SPEECH),
+            "proxied": (col("action") == "CONNECT") | col("target").str.starts_with("http://"),
+        },
+    ),
+    Topic(
+        "hello",
+        ("tls",),
+        _ALWAYS,
+        {
+            "detail": col("target"),
+            "certificate": key_of(col("certificate")),
+            "speaks": pl.lit("tls", SPEECH),
+            "self_signed": _SELF_SIGNED,
+            "mismatched": col("mismatched"),
+        },
+    ),
+    Topic(
+        "certificate",
+        ("certificate",),
+        _SELF_SIGNED & col("certificate").is_not_null(),
+        {"detail": col("target"), "certificate": key_of(col("certificate"))},
+        apart=col("certificate"),
+    ),
+    Topic(
+        "executable",
+        ("http", "file"),
+        _PROGRAM & ~col("dst_port").is_in([139, 445]).fill_null(False),
+        {"detail": col("target"), "received": col("size"), "largest": col("size")},
+    ),
+    Topic("lease", ("dhcp",), col("name").is_not_null(), {"detail": col("name")}),
+    Topic(
+        "alert",
+        ("alert",),
+        col("action").is_not_null(),
+        {"detail": col("action"), "agent": col("detail"), "urgency": 4 - col("level").clip(1, 3)},
+        apart=col("action"),
+    ),
+)
+
+_NAMED = ("dns", "answer", "tls", "http")
+
+
+def summarise(events: pl.DataFrame) -> pl.DataFrame:
+    """One summary for each topic, channel and hour among some events."""
+    if events.is_empty():
+        return SUMMARY.to_frame()
+    kinds = {kind: rows for (kind,), rows in events.partition_by("kind", as_dict=True).items()}
+    found = [each for kind, rows in kinds.items() for each in _of_kind(kind, rows)]
+    return summaries.merge(pl.concat(found)) if found else SUMMARY.to_frame()
+
+
+def _of_kind(kind: str, events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    if kind in _NAMED:
+        events = events.hstack(domains.registrable(events["name"]))
+    else:
+        events = events.with_columns(domain=pl.lit(None, pl.String))
+    for topic in TOPICS:
+        if kind in topic.kinds and len(rows := _rows(topic, events, kind in _NAMED)):
+            channel = digest(topic.name, *rows[["src_ip", "dst_ip", "port", "proto", "apart"]])
+            rows = rows.hstack([channel.alias("channel"), digest("key", channel, rows["hour"])])
+            yield summaries.combine(rows, rows["start"])
+
+
+def _rows(topic: Topic, events: pl.DataFrame, named: bool) -> pl.DataFrame:
+    """Each of a topic's events as a summary of itself."""
+    kept = {"agent": col("agent"), "failed": col("failed"), "sent": pl.lit(0)} | topic.keeps
+    for column, value in kept.items():
+        if (dtype := SUMMARY[column]).is_numeric() or dtype == pl.Boolean:
+            kept[column] = value.fill_null(pl.lit(0, dtype)).cast(dtype)
+    name = col("name") if named else pl.lit(None, pl.String)
+    item = col("src_port").fill_null(0) if topic.item is None else key_of(topic.item) % 0xFFFF + 1
+    return (
+        events.lazy()
+        .filter(topic.when)
+        .with_columns(col("size").clip(0, summaries.MOST_BYTES), first=col("ts").dt.epoch("us"))
+        .select(
+            col("src_ip", "dst_ip", "src_port").fill_null(0),
+            *summaries.PLACE,
+            "first",
+            "domain",
+            topic=pl.lit(topic.name, TOPIC),
+            evidence=summaries.evidence_ids(events),
+            name=name,
+            flows=1,
+            last="first",
+            apart=key_of(topic.apart),
+            item=item,
+            **kept,
+        )
+        .with_columns(start=summaries.start_word(col("item")))
+        .collect(engine="in-memory")
+    )
