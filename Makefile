@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs.
 PYTHON ?= python3
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench test-lowest
 
 demo: .venv/installed
 	.venv/bin/flowvane demo
@@ -17,6 +17,20 @@ lint: .venv-test/installed
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python benchmarks/run.py
+
+# Proves the lower bounds in pyproject.toml. TESTS may name some of the tests.
+test-lowest: .venv-lowest/installed
+	NUMBA_CACHE_DIR=.venv-lowest/kernels .venv-lowest/bin/pytest $(TESTS)
+
+# The test tools have no lower bounds, so only Flowvane's own dependencies are pinned.
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/python -m pip install --quiet uv
+	.venv-lowest/bin/uv pip compile --quiet pyproject.toml --extra cluster --no-deps \
+		--resolution lowest-direct --python .venv-lowest --output-file .venv-lowest/lowest.txt
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest \
+		--constraint .venv-lowest/lowest.txt --editable '.[test]'
+	touch $@
 
 .venv-test/installed: EXTRAS = [test]
 .venv-bench/installed: EXTRAS = [bench]
