@@ -62,7 +62,7 @@ LONGEST_TEXT = 255
 #: tls          server name                  subject          JA4 or JA3   issuer
 #: certificate  first DNS name               subject                       issuer
 #: http         Host           method        URI              user agent   reply's MIME type
-#: file                                      file name                     MIME type
+#: file                        direction     file name                     MIME type
 #: rpc                         operation     interface                     named pipe
 #: smb_file                    action        file name                     share
 #: smb_share                                 share                         share type
@@ -74,13 +74,14 @@ LONGEST_TEXT = 255
 #: ===========  =============  ============  ===============  ===========  ===============
 #:
 #: Values are spelled as Zeek spells them, whichever sensor saw them. A `dns` event is one look-up,
-#: and each address in its reply is an `answer` event whose `dst_ip` is that address.
+#: and each address in its reply is an `answer` event whose `dst_ip` is that address. A file's
+#: direction is `upload` or `download`. For `dhcp`, `src_ip` is the address that the client got.
 EVENT_COLUMNS = (
     Column("ts", TIME, "When it happened. Never null"),
     Column("kind", pl.Enum(KINDS), "What happened. Never null"),
     Column("src_ip", pl.UInt128(), "The connection's client. Null only for a certificate"),
     Column("src_port", pl.UInt16(), "The client's port"),
-    Column("dst_ip", pl.UInt128(), "The connection's server. Null only for a certificate"),
+    Column("dst_ip", pl.UInt128(), "The server. May be null for certificate, dhcp and alert"),
     Column("dst_port", pl.UInt16(), "The server's port"),
     Column("proto", pl.UInt8(), "IANA protocol number"),
     Column("uid", pl.String(), "The sensor's id for the connection"),

@@ -6,10 +6,9 @@ import subprocess
 
 import pytest
 from polars.testing import assert_frame_equal
-from readers.written import START, json_lines, read
+from readers.written import START
 
 import flowvane
-from flowvane import addresses
 
 needs_nfdump = pytest.mark.skipif(not shutil.which("nfdump"), reason="nfdump is not installed")
 
@@ -21,41 +20,6 @@ def flows_of(tmp_path):
         return flowvane.read(tmp_path / "log", **options).select(columns).rows()
 
     return flows_of
-
-
-def test_suricata_names_in_each_version_of_its_log(tmp_path):
-    ids = {
-        "flow_id": 1,
-        "src_ip": "10.0.0.5",
-        "src_port": 5,
-        "dest_ip": "192.0.2.1",
-        "dest_port": 53,
-    }
-    turned = {**ids, "src_ip": "192.0.2.1", "src_port": 53, "dest_ip": "10.0.0.5"}
-    answers = [{"rrname": "cdn.test", "rrtype": "AAAA", "ttl": 5, "rdata": "2001:db8:0::1"}]
-    events = [
-        ("dns", turned, {"rrname": "one.test", "rdata": "192.0.2.7"}),
-        ("dns", ids, {"rrname": "two.test", "answers": answers}),
-        ("dns", turned, {"queries": [{"rrname": "three.test"}], "answers": answers}),
-        ("tls", ids, {"sni": "tls.test"}),
-        ("http", ids, {"hostname": "web.test"}),
-        ("alert", ids, {"signature": 'ET "quoted" é'}),
-    ]
-    records = [{"event_type": kind, **hosts, kind: detail} for kind, hosts, detail in events]
-    (tmp_path / "eve.json").write_bytes(json_lines(records))
-    flows, names, tally = read(tmp_path)
-    assert (len(flows), tally.other_records) == (0, 6)
-    assert set(addresses.to_text(names["src_ip"])) == {"10.0.0.5"}
-    assert set(
-        zip(addresses.to_text(names["dst_ip"]), names["origin"], names["text"], strict=True)
-    ) == {
-        ("192.0.2.7", "dns", "one.test"),
-        ("2001:db8::1", "dns", "two.test"),
-        ("2001:db8::1", "dns", "three.test"),
-        ("192.0.2.1", "tls", "tls.test"),
-        ("192.0.2.1", "http", "web.test"),
-        ("192.0.2.1", "alert", 'ET "quoted" é'),
-    }
 
 
 def test_suricata_and_zeek_agree_on_one_capture(data):

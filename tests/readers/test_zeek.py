@@ -1,4 +1,4 @@
-"""Zeek's logs: folders, joined logs, byte ranges, names and labels."""
+"""Zeek's logs: folders, joined logs, byte ranges and labels."""
 
 import gzip
 import pickle
@@ -19,7 +19,6 @@ from readers.written import (
 )  # fmt: skip
 
 import flowvane
-from flowvane import addresses
 from flowvane.readers import ReadOptions, Tally, plan, read_part
 
 IDS = {"ts": START, "uid": "C1", "id.orig_h": "10.0.0.5", "id.resp_h": "192.0.2.1"}
@@ -35,11 +34,6 @@ OTHER_LOGS = {
     "weird": {**IDS, "name": "bad_checksum"},
     "dhcp": {"ts": START, "uids": ["C1"], "client_addr": "10.0.0.5", "server_addr": "10.0.0.1"},
 }
-NAMES = {
-    ("10.0.0.5", "192.0.2.9", "dns", "www.example.org"),
-    ("10.0.0.5", "192.0.2.1", "tls", "mail.example.org"),
-    ("10.0.0.5", "192.0.2.1", "http", "example.net"),
-}
 
 
 def other_log(path, as_json):
@@ -50,12 +44,8 @@ def other_log(path, as_json):
     return zeek_header(path, list(record)) + lines([row] * 2, "\t")
 
 
-def spelled(names):
-    return names.with_columns(map(addresses.to_text, names.select("src_ip", "dst_ip"))).rows()
-
-
 @pytest.mark.parametrize("as_json", [False, True])
-def test_a_folder_gives_flows_and_names_and_counts_the_rest(tmp_path, as_json):
+def test_a_folder_gives_flows_and_events_and_counts_the_rest(tmp_path, as_json):
     for day in (1, 2):
         (folder := tmp_path / f"2024-03-0{day}").mkdir()
         conn = (zeek_json if as_json else zeek)(connections(5, day * 5))
@@ -65,11 +55,11 @@ def test_a_folder_gives_flows_and_names_and_counts_the_rest(tmp_path, as_json):
             (folder / f"{path}.log").write_bytes(other_log(path, as_json))
     (tmp_path / "current").symlink_to(folder)
     (folder / "loop").symlink_to(tmp_path)
-    flows, names, tally = read([tmp_path, folder / "conn.log.gz"])
+    flows, events, tally = read([tmp_path, folder / "conn.log.gz"])
     assert flows["uid"].to_list() == [c.uid for c in connections(10, 5)]
     assert flows["position"].to_list() == [n + (0 if as_json else 4) for n in range(1, 6)] * 2
-    assert sorted(spelled(names)) == sorted(NAMES)
-    assert (tally.other_files.total(), tally.other_records, tally.warnings()) == (6, 12, [])
+    assert events["kind"].unique_counts().to_list() == [4] * 5
+    assert (tally.other_files.total(), tally.other_records, tally.warnings()) == (4, 0, [])
 
 
 @pytest.mark.parametrize("as_json", [False, True])

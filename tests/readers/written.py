@@ -50,10 +50,10 @@ def connections(count, first=0):
 
 
 def read(inputs, **options):
-    """Flows, names and the tally."""
+    """Flows, events and the tally."""
     tally = Tally()
     batches = list(read_batches(inputs, ReadOptions.parse(**options), tally))
-    return pl.concat(b.flows for b in batches), pl.concat(b.names for b in batches), tally
+    return pl.concat(b.flows for b in batches), pl.concat(b.events for b in batches), tally
 
 
 def lines(rows, separator=","):

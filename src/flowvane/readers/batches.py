@@ -7,20 +7,22 @@ import polars as pl
 
 from flowvane import addresses
 from flowvane.protocols import ICMP, ICMP6
+from flowvane.readers.events.spelling import tidy
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.records import NO_NAMES, Records
+from flowvane.readers.records import Records
 from flowvane.readers.tally import Tally
-from flowvane.schema import EVENT, FLOW, LONGEST_TEXT
-
-# A port follows a name, an IPv4 address or a bracket. A bare IPv6 address has several colons.
-_HOST_AND_PORT = r"^(?:\[([^\]]*)\]|([^:]*)):\d*$|^\[([^\]]*)\]$"
+from flowvane.schema import EVENT, FLOW, NAME
 
 
 class Batch(NamedTuple):
     flows: pl.DataFrame  # `schema.FLOW`, and `label` if that was asked for
     events: pl.DataFrame  # `schema.EVENT`
-    names: pl.DataFrame  # `schema.NAME`
     consumed: int  # bytes of input since the batch before, as they lie on disk
+
+    @property
+    def names(self) -> pl.DataFrame:
+        """`schema.NAME`."""
+        return _names(self.events)
 
 
 class Batcher:
@@ -29,10 +31,9 @@ class Batcher:
         self._options, self._tally = options, tally
         self._flows = _Queue(pl.Schema({**FLOW, "label": pl.String()}) if options.label else FLOW)
         self._events = _Queue(EVENT)
-        self._names: list[pl.DataFrame] = []
 
     def __len__(self) -> int:
-        return len(self._flows) + len(self._events) + sum(map(len, self._names))
+        return len(self._flows) + len(self._events)
 
     def add(self, records: Records) -> None:
         if len(records.flows):
@@ -42,9 +43,7 @@ class Batcher:
         if len(records.events) and self._options.events:
             events = self._in_period(records.events)
             self._tally.events_outside += len(records.events) - len(events)
-            self._events.add(_conform(_tidy_text(events), EVENT))
-        if len(records.names):
-            self._names.append(records.names)
+            self._events.add(_conform(tidy(events), EVENT))
 
     def full(self) -> Iterator[Batch]:
         """The batches that have reached their size."""
@@ -53,9 +52,8 @@ class Batcher:
 
     def take(self, most: int | None = None) -> Batch:
         """A batch of up to `most` flows and as many events. It may be empty."""
-        names = pl.concat(self._names).unique(maintain_order=True) if self._names else NO_NAMES
-        batch = Batch(self._flows.take(most), self._events.take(most), names, self.consumed)
-        self._names, self.consumed = [], 0
+        batch = Batch(self._flows.take(most), self._events.take(most), self.consumed)
+        self.consumed = 0
         self._tally.flows += len(batch.flows)
         self._tally.events += len(batch.events)
         return batch
@@ -107,24 +105,18 @@ def _with_icmp6(flows: pl.DataFrame) -> pl.DataFrame:
     return flows.with_columns(proto=pl.when(over_ipv6).then(ICMP6).otherwise("proto"))
 
 
-def _tidy_text(events: pl.DataFrame) -> pl.DataFrame:
-    """Spell host names one way, and cut every text to `LONGEST_TEXT`."""
-    if "name" in events:
-        events = events.with_columns(_host_names(events["name"].cast(pl.String)))
-    texts = (column for column in events if column.dtype == pl.String)
-    return events.with_columns(text.str.head(LONGEST_TEXT) for text in texts if _is_long(text))
-
-
-def _is_long(texts: pl.Series) -> bool:
-    return (texts.str.len_bytes() > LONGEST_TEXT).any()
-
-
-def _host_names(names: pl.Series) -> pl.Series:
-    """An overlong name keeps its end, which is the part that tells its domain."""
-    if names.str.contains_any([":", "["]).any():
-        names = names.str.replace(_HOST_AND_PORT, "${1}${2}${3}")
-    names = names.str.to_lowercase().str.strip_chars_end(".")
-    if _is_long(names):
-        names = names.str.tail(LONGEST_TEXT)
-    empty = (names == "").fill_null(False)
-    return names.set(empty, None) if empty.any() else names
+def _names(events: pl.DataFrame) -> pl.DataFrame:
+    if not len(events):
+        return pl.DataFrame(schema=NAME)
+    origin = pl.col("kind").cast(pl.String).replace("answer", "dns").cast(NAME["origin"])
+    return (
+        events.filter(pl.col("kind").is_in(["tls", "http", "answer", "alert"]))
+        .select(
+            "src_ip",
+            "dst_ip",
+            origin=origin,
+            text=pl.when(pl.col("kind") == "alert").then("action").otherwise("name"),
+        )
+        .drop_nulls()
+        .unique(maintain_order=True)
+    )

@@ -12,6 +12,7 @@ from flowvane.readers.formats import Format, OtherLog
 from flowvane.readers.identity import identify, latest_time
 from flowvane.readers.inputs import Input, Inputs, paths_of, walk
 from flowvane.readers.logs import Log
+from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.positions import Positions
 from flowvane.readers.reading import reporting
@@ -64,6 +65,7 @@ class Follower:
         if (final or not positions) and any(file.is_stream for file in walk(paths)):
             raise FlowvaneError("a pipe has no position to go on from; name a file or a folder")
         self._positions = Positions.load(positions)
+        self._memory = Memory()
         self._put_off = 0
         #: The files that were read to their ends, as they were then.
         self._read: dict[Input, Quiet] = {}
@@ -92,7 +94,7 @@ class Follower:
         if due and self._is_rotating(listed):
             return
         is_first = self._note_earlier_copies(listed)
-        resumer = Resumer(self._listing, self._positions, self._options, tally)
+        resumer = Resumer(self._listing, self._positions, self._options, tally, self._memory)
         waiting = sorted(due, key=lambda file: peeks[file].seconds)
         for place, file in enumerate(waiting):
             if not self._final and peeks[file].key and peeks[file].key != self._peek(file).key:

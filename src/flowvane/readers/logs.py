@@ -4,8 +4,11 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from flowvane.readers.dialects import aws, matching, zeek
 from flowvane.readers.dialects.dialect import Dialect
+from flowvane.readers.rows import Sheet
 from flowvane.readers.source import CHUNK_BYTES, Source
 from flowvane.readers.text import delimited, json_records
 from flowvane.readers.text.blocks import Block, blocks, count_lines
@@ -72,8 +75,21 @@ def split(log: Log, data: bytes, label: str | bool = False) -> Cells:
         return layout.split(data, {})
     data = dialect.mend(data)
     if isinstance(layout, JsonRecords):
-        return layout.split(data, matching.by_key(dialect, layout.names, label))
-    return layout.split(data, matching.by_index(dialect, layout.names, label))
+        return layout.split(data, matching.by_key(dialect.columns, layout.names, label))
+    return layout.split(data, matching.by_index(dialect.columns, layout.names, label))
+
+
+def sheet_of(log: Log, data: bytes) -> Sheet:
+    """For the cells that `split` gave."""
+    layout = log.layout
+
+    def cut(cells: Cells, columns: matching.Columns) -> Cells:
+        if isinstance(layout, JsonRecords):
+            return layout.split_again(cells, matching.by_key(columns, layout.names))
+        whole = layout.split(data, matching.by_index(columns, layout.names))
+        return whole.take(np.searchsorted(whole.lines, cells.lines))
+
+    return Sheet(set(matching.plain_names(layout.names)), isinstance(layout, JsonRecords), cut)
 
 
 def stretches(

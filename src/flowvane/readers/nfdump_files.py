@@ -14,15 +14,14 @@ import polars as pl
 from flowvane.errors import FlowvaneError
 from flowvane.readers.dialects.nfdump import NFDUMP
 from flowvane.readers.frame_cells import FrameCells
+from flowvane.readers.interpreter import Interpreter
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.pairing import Pairer
 from flowvane.readers.records import Records
-from flowvane.readers.rows import Places, Rows
+from flowvane.readers.rows import Places
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally
 from flowvane.readers.text.blocks import blocks
 from flowvane.readers.text.delimited import Delimited
-from flowvane.readers.text.times import TimeParser
 
 _HEADER = re.compile(rb"(Date flow start|Date first seen|Event time)\s.*\sSrc IP Addr:Port")
 _READABLE_HEADER = re.compile(
@@ -57,11 +56,10 @@ def is_listing(head: bytes) -> bool:
 def read_listing(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     if not _READABLE_HEADER.search(source.peek(1024)):
         raise FlowvaneError("an nfdump listing with other columns; print it with -o csv or -o long")
-    clock, pairer = TimeParser(options.timezone), Pairer(source.live)
+    interpreter = Interpreter(options, tally, source.live)
     for block in blocks(source.chunks()):
-        rows = Rows(_listed(block.data), Places.of_one(source.name, block.line), clock, tally)
-        yield Records(pairer.add(NFDUMP.read(rows).flows))
-    yield Records(pairer.flush())
+        yield interpreter.read(NFDUMP, _listed(block.data), Places.of_one(source.name, block.line))
+    yield interpreter.flush()
 
 
 def _listed(data: bytes) -> FrameCells:
@@ -95,7 +93,7 @@ def read_binary(source: Source, options: ReadOptions, tally: Tally) -> Iterator[
         command = [program, "-r", copy.name, "-q", "-N", "-6", "-o", f"fmt:{fields}"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=complaints) as nfdump:
             printed = Source(source.name, cast(BufferedIOBase, nfdump.stdout))
-            yield from _read_printed(printed, tally)
+            yield from _read_printed(printed, Interpreter(options, tally))
         complaints.seek(0)
         if complaint := _first_error(complaints) or (nfdump.returncode and "it failed"):
             raise FlowvaneError(f"nfdump could not read all of it: {complaint}")
@@ -106,10 +104,9 @@ def _first_error(complaints: Iterator[bytes]) -> str:
     return next(errors, b"").decode(errors="replace").strip()
 
 
-def _read_printed(printed: Source, tally: Tally) -> Iterator[Records]:
-    layout, pairer = Delimited("|", len(_FIELDS)), Pairer()
+def _read_printed(printed: Source, interpreter: Interpreter) -> Iterator[Records]:
+    layout = Delimited("|", len(_FIELDS))
     for block in blocks(printed.chunks()):
         cells = layout.split(NFDUMP.mend(block.data), {name: n for n, name in enumerate(_FIELDS)})
-        places = Places.of_one(printed.name, block.line, "record")
-        yield Records(pairer.add(NFDUMP.read(Rows(cells, places, TimeParser(), tally)).flows))
-    yield Records(pairer.flush())
+        yield interpreter.read(NFDUMP, cells, Places.of_one(printed.name, block.line, "record"))
+    yield interpreter.flush()

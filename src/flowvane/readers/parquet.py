@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,13 +10,12 @@ import polars as pl
 from flowvane.errors import FlowvaneError
 from flowvane.readers.dialects import matching
 from flowvane.readers.frame_cells import FrameCells
+from flowvane.readers.interpreter import Interpreter
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.pairing import Pairer
 from flowvane.readers.records import Records
-from flowvane.readers.rows import Places, Rows
+from flowvane.readers.rows import Places, Sheet
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally
-from flowvane.readers.text.times import TimeParser
 
 _ROWS_AT_ONCE = 500_000
 
@@ -37,16 +37,26 @@ def _read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Record
     dialect = matching.dialect_of(names)
     if not dialect:
         raise FlowvaneError(matching.why_no_dialect(names))
-    indices = matching.by_index(dialect, names, options.label)
-    wanted = table.select(pl.nth(index).alias(column) for column, index in indices.items())
-    clock, pairer = TimeParser(options.timezone), Pairer()
+    interpreter = Interpreter(options, tally)
     for first in range(0, table.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
-        frame = wanted.slice(first, _ROWS_AT_ONCE).collect()
-        cells = FrameCells(frame, np.arange(len(frame)))
+        block = table.slice(first, _ROWS_AT_ONCE)
+        frame = _columns(block, matching.by_index(dialect.columns, names, options.label))
         places = Places.of_one(source.name, first + 1, "row")
-        records = dialect.read(Rows(cells, places, clock, tally))
-        yield Records(pairer.add(records.flows)) if dialect.one_way else records
-    yield Records(pairer.flush())
+        sheet = Sheet(set(matching.plain_names(names)), False, partial(_cut, block, names))
+        yield interpreter.read(dialect, FrameCells(frame, np.arange(len(frame))), places, sheet)
+    yield interpreter.flush()
+
+
+def _columns(block: pl.LazyFrame, indices: dict[str, int]) -> pl.DataFrame:
+    """A list becomes text with commas between its items, as in a Zeek table."""
+    chosen = block.select(pl.nth(index).alias(column) for column, index in indices.items())
+    return chosen.with_columns(pl.col(pl.List(pl.String)).list.join(",")).collect()
+
+
+def _cut(
+    block: pl.LazyFrame, names: tuple[str, ...], cells: FrameCells, columns: matching.Columns
+) -> FrameCells:
+    return FrameCells(_columns(block, matching.by_index(columns, names))[cells.lines], cells.lines)
 
 
 def _scan(source: Source) -> pl.LazyFrame:

@@ -1,32 +1,32 @@
-"""Stretches of text into flows and names."""
+"""Stretches of text into flows and events."""
 
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers.dialects import matching
-from flowvane.readers.logs import Log, Stretch, split
+from flowvane.readers.interpreter import Interpreter
+from flowvane.readers.logs import Log, Stretch, sheet_of, split
+from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.pairing import Pairer
 from flowvane.readers.records import Records
-from flowvane.readers.rows import Places, Rows
+from flowvane.readers.rows import Places
 from flowvane.readers.source import CHUNK_BYTES
 from flowvane.readers.tally import Tally
 from flowvane.readers.text.json_records import JsonRecords
-from flowvane.readers.text.times import TimeParser
 
 
 class Parser:
     """Gathers small stretches that are written alike, so that many files cost one round of work."""
 
-    def __init__(self, options: ReadOptions, tally: Tally, live: bool = False) -> None:
+    def __init__(
+        self, options: ReadOptions, tally: Tally, live: bool = False, memory: Memory | None = None
+    ) -> None:
         self._options, self._tally, self._live = options, tally, live
         self._run: list[Stretch] = []
         self._size = 0
-        self._pairer = Pairer(live)
-        self._clock_file, self._clock = "", TimeParser(options.timezone)
+        self._interpreter = Interpreter(options, tally, live, memory)
 
     def add(self, stretch: Stretch) -> Iterator[Records]:
         if self._run and not self._continues(stretch):
@@ -39,7 +39,7 @@ class Parser:
     def flush(self) -> Iterator[Records]:
         if self._run:
             yield from self._parse()
-        yield Records(self._pairer.flush())
+        yield self._interpreter.flush()
 
     def _continues(self, stretch: Stretch) -> bool:
         last = self._run[-1]
@@ -55,23 +55,20 @@ class Parser:
         log, data = run[0].log, b"".join(stretch.data for stretch in run)
         if not log.dialect or not data:
             self._tally.other_records += len(split(log, data)) if data else 0
-            yield Records(self._pairer.add(pl.DataFrame()))
+            yield self._interpreter.wait()
             return
-        if run[0].file != self._clock_file:
-            self._clock_file, self._clock = run[0].file, TimeParser(self._options.timezone)
-        cells = split(log, data, self._options.label)
-        places = _places(run)
+        cells, places = split(log, data, self._options.label), _places(run)
         try:
-            records = log.dialect.read(Rows(cells, places, self._clock, self._tally))
+            records = self._interpreter.read(log.dialect, cells, places, sheet_of(log, data))
         except FlowvaneError as error:
             self._tally.skip(str(error), places.describe(0), len(cells))
-            return
-        yield Records(self._pairer.add(records.flows)) if log.dialect.one_way else records
+        else:
+            yield records
 
 
 def _wanted(log: Log, options: ReadOptions) -> dict[str, str] | None:
     if log.dialect and isinstance(log.layout, JsonRecords):
-        return matching.by_key(log.dialect, log.layout.names, options.label)
+        return matching.by_key(log.dialect.columns, log.layout.names, options.label)
     return None
 
 

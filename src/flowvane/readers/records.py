@@ -4,10 +4,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flowvane.schema import NAME
-
-NO_NAMES = pl.DataFrame(schema=NAME)
-
 
 class Records(NamedTuple):
     """The flows and events in a stretch of input.
@@ -17,4 +13,3 @@ class Records(NamedTuple):
 
     flows: pl.DataFrame = pl.DataFrame()
     events: pl.DataFrame = pl.DataFrame()
-    names: pl.DataFrame = NO_NAMES

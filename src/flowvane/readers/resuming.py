@@ -10,6 +10,7 @@ from flowvane.readers.formats import Format
 from flowvane.readers.identity import HEAD_BYTES
 from flowvane.readers.inputs import Input
 from flowvane.readers.logs import Cursor, Log, Stretch, start_of, stretches
+from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.parsing import Parser
 from flowvane.readers.positions import TWIN, Mark, Positions, digest
@@ -25,13 +26,19 @@ _BYTES_PER_FLOW = 128
 
 class Resumer:
     def __init__(
-        self, listing: Listing, positions: Positions, options: ReadOptions, tally: Tally
+        self,
+        listing: Listing,
+        positions: Positions,
+        options: ReadOptions,
+        tally: Tally,
+        memory: Memory,
     ) -> None:
         self.tally = tally
         #: Bytes on disk read of the current file.
         self.reached = 0
         self._listing, self._positions, self._options = listing, positions, options
-        self._parser, self._batcher = Parser(options, tally), Batcher(options, tally)
+        self._parser = Parser(options, tally, memory=memory)
+        self._batcher = Batcher(options, tally)
         self._moved: dict[str, Mark] = {}
         self._marks = ChainMap(self._moved, positions.files)
 

@@ -1,10 +1,10 @@
-"""Cells under the names of the flow columns, turned into flows with an account of what failed."""
+"""Cells under the names of columns, turned into flows or events with an account of what failed."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from flowvane import protocols
 from flowvane.errors import FlowvaneError
 from flowvane.readers.frame_cells import FrameCells
+from flowvane.readers.memory import Memory
 from flowvane.readers.tally import Tally
 from flowvane.readers.text.cells import Cells, Lines
 from flowvane.readers.text.numbers import MISSING
 from flowvane.readers.text.times import TimeParser
-from flowvane.schema import FLOW, NAME, STATES
+from flowvane.schema import EVENT, FLOW, STATES
 
 Mask = NDArray[np.bool_]
 
@@ -57,15 +58,31 @@ class Places:
         return f"{self.files[block]}, {self.unit} {line - self.starts[block] + self.numbers[block]}"
 
 
+class Sheet(NamedTuple):
+    """The whole block that some cells were cut from, so that other columns can be cut later."""
+
+    #: The plain names of the file's columns, or of the keys in its first records.
+    names: Set[str]
+    #: Whether later records may have other keys, as in JSON.
+    is_open: bool
+    #: Gives the cells of the same rows under other columns, which are named as a dialect's are.
+    cut: Callable[[Any, Mapping[str, str]], Cells | FrameCells]
+
+
 @dataclass
 class Rows:
-    """A row without a time, addresses or sound ports is skipped. Any other value that cannot be
-    read is left missing. Both are counted. A column that the source lacks reads as nulls."""
+    """Some rows of an input. A column that the input lacks reads as nulls.
+
+    A row without a time, addresses or sound ports is skipped. Any other value that cannot be
+    read is left missing. Both are counted.
+    """
 
     cells: Cells | FrameCells
     places: Places
     clock: TimeParser
     tally: Tally
+    sheet: Sheet | None
+    memory: Memory
     _rejected: list[tuple[str, Mask]] = field(default_factory=list)
     _blanked: list[tuple[str, Mask]] = field(default_factory=list)
 
@@ -89,6 +106,17 @@ class Rows:
         cells = self.cells.take(np.flatnonzero(mask))
         return replace(self, cells=cells, _rejected=[], _blanked=[])
 
+    def having(self, condition: Mask | pl.Series) -> Self:
+        """The rows that meet a condition. The rest are counted as other records."""
+        rows = self.only(pl.Series(condition).fill_null(False).to_numpy())
+        self.tally.other_records += len(self) - len(rows)
+        return rows
+
+    def with_columns(self, columns: Mapping[str, str]) -> Self:
+        """The same rows under other columns."""
+        assert self.sheet
+        return replace(self, cells=self.sheet.cut(self.cells, columns), _rejected=[], _blanked=[])
+
     def reject(self, mask: Mask | pl.Series, reason: str) -> None:
         if mask.any():
             flags = mask.fill_null(False).to_numpy() if isinstance(mask, pl.Series) else mask
@@ -100,6 +128,16 @@ class Rows:
         texts = self.cells.text(name)
         unset = texts == "-"
         return texts.set(unset, None) if unset.any() else texts
+
+    def repeated(self, name: str, spell: Callable[[pl.Series], pl.Series] = pl.Series) -> pl.Series:
+        """`text`, for a column of few different values. `spell` is applied once to each."""
+        if name not in self.cells:
+            return self._nulls(pl.String())
+        texts, codes = self.cells.distinct(name)
+        return spell(texts.set((texts == "-").fill_null(False), None)).gather(codes)
+
+    def truth(self, name: str) -> pl.Series:
+        return self.word(name, lambda word: _TRUTH.get(word.lower()), pl.Boolean)
 
     def word(self, name: str, meaning: Callable[[str], Any], dtype: Any) -> pl.Series:
         """A column of few different texts. `meaning` raises ValueError for one it cannot read."""
@@ -168,16 +206,30 @@ class Rows:
             micros = (self.time("end") - columns["ts"]).dt.total_microseconds().to_numpy()
             lasted = pl.Series(np.maximum(micros, 0) / 1e6, nan_to_null=True)
             columns["duration"] = columns.get("duration", lasted).fill_null(lasted)
-        return self._without_rejected(pl.DataFrame(columns))
+        return self._without_rejected(pl.DataFrame(columns), np.ones(len(self), bool))
 
-    def names(self, origin: str, name: str) -> pl.DataFrame:
-        """What a column calls the responder of each row."""
-        rows = self.only(self.filled(name))
-        columns = {"src_ip": rows.address("src_ip"), "dst_ip": rows.address("dst_ip")}
-        return names_frame(pl.DataFrame({**columns, "text": rows.text(name)}), origin)
+    def events(
+        self, kind: str, where: pl.Series | None = None, **special: pl.Series | int
+    ) -> pl.DataFrame:
+        """The good rows as events, each with its `row` in the block.
 
-    def _without_rejected(self, frame: pl.DataFrame) -> pl.DataFrame:
-        kept = np.ones(len(self), bool)
+        The time, the ends and the `uid` are read in the usual way unless they are given. Rows for
+        which `where` is not true are counted as other records.
+        """
+        wanted = np.ones(len(self), bool) if where is None else where.fill_null(False).to_numpy()
+        self.tally.other_records += len(self) - int(wanted.sum())
+        usual = {name: _USUAL[name](self, name) for name in _OF_EVENTS if name not in special}
+        places = self.places.columns(self.cells.lines)
+        events = pl.DataFrame({**usual, **places, "row": self.cells.lines}).with_columns(
+            kind=pl.lit(kind, EVENT["kind"]), **special
+        )
+        for name, reason in _NEEDED.items():
+            if name not in _MAY_LACK.get(kind, ()) and events[name].has_nulls():
+                self.reject(events[name].is_null(), reason)
+        return self._without_rejected(events, wanted)
+
+    def _without_rejected(self, frame: pl.DataFrame, wanted: Mask) -> pl.DataFrame:
+        kept = wanted.copy()
         for reason, mask in self._rejected:
             if (lines := self.cells.lines[mask & kept]).size:
                 self.tally.skip(reason, self.places.describe(lines[0]), len(lines))
@@ -185,7 +237,7 @@ class Rows:
         for name, mask in self._blanked:
             if (lines := self.cells.lines[mask & kept]).size:
                 self.tally.blank(name, self.places.describe(lines[0]), len(lines))
-        return frame.filter(kept) if self._rejected else frame
+        return frame if kept.all() else frame.filter(kept)
 
     def _measure(self, name: str, most: float, dtype: pl.DataType) -> pl.Series:
         values, bad = self._numbers(name, most, dtype)
@@ -207,24 +259,20 @@ class Rows:
         return pl.Series(dtype=dtype).clear(len(self))
 
 
-def names_frame(named: pl.DataFrame, origin: str) -> pl.DataFrame:
-    """Addresses and texts as `schema.NAME`."""
-    text = pl.col("text").str.head(253)  # the longest that DNS allows
-    if origin != "alert":
-        text = text.str.to_lowercase().str.replace(r"(\.|:\d+)$", "")
-    distinct = named.drop_nulls().unique(maintain_order=True)
-    names = distinct.with_columns(text, origin=pl.lit(origin, NAME["origin"]))
-    return names.filter(~pl.col("text").is_in(MISSING)).select(NAME.names())
+def in_order(events: list[pl.DataFrame]) -> pl.DataFrame:
+    """Events of several kinds in one frame, in the order of the rows that they came from."""
+    if not (found := [frame for frame in events if len(frame)]):
+        return pl.DataFrame()
+    joined = pl.concat(found, how="diagonal_relaxed")
+    return joined if joined["row"].is_sorted() else joined.sort("row", maintain_order=True)
 
 
 def _state(word: str) -> str:
     return STATES[STATES.index(word.upper())]
 
 
-def _truth(word: str) -> bool | None:
-    return _TRUTH.get(word.lower())
-
-
+_MAY_LACK = {"certificate": ("src_ip", "dst_ip"), "dhcp": ("dst_ip",), "alert": ("dst_ip",)}
+_OF_EVENTS = "ts", "src_ip", "src_port", "dst_ip", "dst_port", "uid"
 _NEEDED = {"ts": "unreadable time", "src_ip": "unreadable address", "dst_ip": "unreadable address"}
 
 _USUAL: dict[str, Callable[[Rows, str], pl.Series]] = {
@@ -238,5 +286,5 @@ _USUAL: dict[str, Callable[[Rows, str], pl.Series]] = {
     **dict.fromkeys(["src_ip", "dst_ip"], Rows.address),
     **dict.fromkeys(["src_port", "dst_port"], Rows.port),
     **dict.fromkeys(["src_packets", "dst_packets", "src_bytes", "dst_bytes"], Rows.count),
-    **dict.fromkeys(["src_local", "dst_local"], lambda rows, n: rows.word(n, _truth, pl.Boolean)),
+    **dict.fromkeys(["src_local", "dst_local"], Rows.truth),
 }

@@ -7,8 +7,7 @@ from flowvane import protocols
 from flowvane.readers.dialects.dialect import Dialect, has
 from flowvane.readers.dialects.link_header import ip_bytes
 from flowvane.readers.icmp import icmp_ports
-from flowvane.readers.records import Records
-from flowvane.readers.rows import Rows
+from flowvane.readers.rows import Mask, Rows
 from flowvane.readers.tcp_flags import parse_flags, state
 
 _COLUMNS = {
@@ -33,11 +32,9 @@ _OVER_UDP = {"rtp", "rtcp", "udt"}
 _NOT_IP = {"man", "arp", "rarp", "llc", "ipx/spx", "lldp", "stp", "isis", "loop", "decnet"}
 
 
-def _read(rows: Rows) -> Records:
+def _is_ip(rows: Rows) -> Mask:
     is_ip = rows.word("proto", lambda word: word.lower() not in _NOT_IP, pl.Boolean)
-    with_ip = rows.only(is_ip.fill_null(True).to_numpy())
-    rows.tally.other_records += len(rows) - len(with_ip)
-    return Records(_flows(with_ip))
+    return is_ip.fill_null(True).to_numpy()
 
 
 def _flows(rows: Rows) -> pl.DataFrame:
@@ -96,5 +93,6 @@ def _flags(status: str, side: int) -> int | None:
 ARGUS = Dialect(
     lambda names: has(names, _COLUMNS, "ts", "src_ip", "dst_ip") and "dur" in names,
     _COLUMNS,
-    _read,
+    _flows,
+    _is_ip,
 )

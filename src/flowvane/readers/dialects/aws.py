@@ -7,8 +7,7 @@ import polars as pl
 from flowvane.capture.tcp import SYN
 from flowvane.protocols import ICMP, ICMP6
 from flowvane.readers.dialects.dialect import Dialect, has
-from flowvane.readers.records import Records
-from flowvane.readers.rows import Rows
+from flowvane.readers.rows import Mask, Rows
 from flowvane.readers.tcp_flags import parse_flags
 from flowvane.readers.text.delimited import Delimited
 
@@ -44,28 +43,28 @@ def sniff(head: bytes) -> Delimited | None:
     return Delimited(" ", len(names), names)
 
 
-def _read(rows: Rows) -> Records:
-    # A window without traffic, or whose records AWS dropped, gets a row of dashes.
-    status = rows.word("status", str.upper, pl.String)
-    busy = rows.only(status.ne_missing("NODATA").to_numpy())
-    rows.tally.other_records += len(rows) - len(busy)
-    busy.reject(busy.text("status") == "SKIPDATA", "AWS dropped records here (SKIPDATA)")
-    refused = busy.word("action", lambda word: word.upper() == "REJECT", pl.Boolean)
-    flags = busy.word("tcp_flags", parse_flags, pl.UInt8)
-    flows = busy.flows(proto=busy.proto, refused=refused, tcp_flags=flags)
+def _has_traffic(rows: Rows) -> Mask:
+    """A window without traffic gets a row of dashes."""
+    return rows.word("status", str.upper, pl.String).ne_missing("NODATA").to_numpy()
+
+
+def _flows(rows: Rows) -> pl.DataFrame:
+    rows.reject(rows.text("status") == "SKIPDATA", "AWS dropped records here (SKIPDATA)")
+    refused = rows.word("action", lambda word: word.upper() == "REJECT", pl.Boolean)
+    flags = rows.word("tcp_flags", parse_flags, pl.UInt8)
+    flows = rows.flows(proto=rows.proto, refused=refused, tcp_flags=flags)
     ports = [name for name in ("src_port", "dst_port") if name in flows]
-    return Records(
-        flows.with_columns(
-            # AWS writes no ICMP type or code.
-            pl.when(~pl.col("proto").is_in([ICMP, ICMP6])).then(pl.col(ports)),
-            tcp_flags=pl.coalesce("tcp_flags", pl.when("refused").then(SYN)),
-        )
+    return flows.with_columns(
+        # AWS writes no ICMP type or code.
+        pl.when(~pl.col("proto").is_in([ICMP, ICMP6])).then(pl.col(ports)),
+        tcp_flags=pl.coalesce("tcp_flags", pl.when("refused").then(SYN)),
     )
 
 
 VPC = Dialect(
     lambda names: has(names, _COLUMNS, "ts", "end", "src_ip", "dst_ip"),
     _COLUMNS,
-    _read,
+    _flows,
+    _has_traffic,
     one_way=True,
 )

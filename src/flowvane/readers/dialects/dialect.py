@@ -3,8 +3,14 @@
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 
-from flowvane.readers.records import Records
-from flowvane.readers.rows import Rows
+import numpy as np
+import polars as pl
+
+from flowvane.readers.rows import Mask, Rows
+
+
+def _every_row(rows: Rows) -> Mask:
+    return np.ones(len(rows), bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +19,11 @@ class Dialect:
     recognise: Callable[[Set[str]], bool]
     #: The plain names that each column goes by, the best first, with spaces between.
     columns: Mapping[str, str]
-    read: Callable[[Rows], Records]
+    #: Reads the rows that are flows. It may leave out any column that can be null.
+    flows: Callable[[Rows], pl.DataFrame]
+    is_flow: Callable[[Rows], Mask] = _every_row
+    #: Reads the other rows, and counts those that are not events either.
+    events: Callable[[Rows], pl.DataFrame] | None = None
     #: Whether each direction has its own records, for `pairing` to join.
     one_way: bool = False
     #: Whether a program writes every row the same way, so that files can be divided or joined.

@@ -6,7 +6,6 @@ from itertools import product, starmap
 import polars as pl
 
 from flowvane.readers.dialects.dialect import Dialect, has
-from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.tcp_flags import parse_flags
 
@@ -65,7 +64,7 @@ def _is_one_way(names: Set[str]) -> bool:
     return has(names, _ONE_WAY_COLUMNS, *NEEDED, "src_port", "tcp_flags") and not replies
 
 
-def _read(rows: Rows) -> Records:
+def _flows(rows: Rows) -> pl.DataFrame:
     rows.refuse_serial_dates()
     special = {}
     if "day" in rows.cells and rows.start.has_nulls():
@@ -74,8 +73,8 @@ def _read(rows: Rows) -> Records:
         )
     if "tcp_flags" in rows.cells:
         special["tcp_flags"] = rows.word("tcp_flags", parse_flags, pl.UInt8)
-    return Records(rows.flows(**special))
+    return rows.flows(**special)
 
 
-ONE_WAY = Dialect(_is_one_way, _ONE_WAY_COLUMNS, _read, one_way=True, uniform=False)
-TWO_WAY = Dialect(lambda names: has(names, COLUMNS, *NEEDED), COLUMNS, _read, uniform=False)
+ONE_WAY = Dialect(_is_one_way, _ONE_WAY_COLUMNS, _flows, one_way=True, uniform=False)
+TWO_WAY = Dialect(lambda names: has(names, COLUMNS, *NEEDED), COLUMNS, _flows, uniform=False)

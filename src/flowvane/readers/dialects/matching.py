@@ -1,10 +1,13 @@
 """Matching a file's column names to a dialect and to its columns."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from flowvane.readers.dialects import DIALECTS, generic
 from flowvane.readers.dialects.dialect import Dialect, has
 from flowvane.readers.text.delimited import plain_name
+
+Columns = Mapping[str, str]
 
 _LABELS = "label class attack attackcat category"
 
@@ -30,26 +33,26 @@ def why_no_dialect(names: tuple[str, ...]) -> str:
     return f"not a flow log: it has no column for {' or '.join(lacking)}"
 
 
-def by_index(dialect: Dialect, names: tuple[str, ...], label: str | bool) -> dict[str, int]:
-    """Where each of a dialect's columns is among `names`."""
+def by_index(columns: Columns, names: tuple[str, ...], label: str | bool = False) -> dict[str, int]:
+    """Where each column is among `names`."""
     plain = plain_names(names)
-    spelled = _spellings(dialect, label).items()
+    spelled = _spellings(columns, label).items()
     found = {column: [name for name in options if name in plain] for column, options in spelled}
     return {column: plain.index(options[0]) for column, options in found.items() if options}
 
 
-def by_key(dialect: Dialect, names: tuple[str, ...], label: str | bool) -> dict[str, str]:
+def by_key(columns: Columns, names: tuple[str, ...], label: str | bool = False) -> dict[str, str]:
     """The column of each JSON key. One that the first records lack may come under any name."""
     plain = plain_names(names)
     keys: dict[str, str] = {}
-    for column, options in _spellings(dialect, label).items():
+    for column, options in _spellings(columns, label).items():
         for key in [name for name in options if name in plain][:1] or options:
             keys.setdefault(key, column)
     return keys
 
 
-def _spellings(dialect: Dialect, label: str | bool) -> dict[str, list[str]]:
-    spellings = {column: options.split() for column, options in dialect.columns.items()}
+def _spellings(columns: Columns, label: str | bool) -> dict[str, list[str]]:
+    spellings = {column: options.split() for column, options in columns.items()}
     if label is True:
         spellings["label"] = _LABELS.split()
     elif label:

@@ -6,7 +6,6 @@ import polars as pl
 
 from flowvane.protocols import ICMP, ICMP6
 from flowvane.readers.dialects.dialect import Dialect, has
-from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.tcp_flags import parse_flags
 
@@ -33,13 +32,13 @@ _MARKS = [{"sa", "da"}, {"src4addr"}, {"src6addr"}, {"firstseen", "srcaddr", "fl
 _SUMMARY = re.compile(rb"^(Summary\s+flows,.*\s+.*|No match\w+ flows)", re.MULTILINE)
 
 
-def _read(rows: Rows) -> Records:
+def _flows(rows: Rows) -> pl.DataFrame:
     rows.refuse_serial_dates()
     hosts = {name: rows.address(name) for name in ("src_ip", "dst_ip")}
     if rows.filled("src_ip6").any():
         hosts = {name: found.fill_null(rows.address(f"{name}6")) for name, found in hosts.items()}
     flags = rows.word("tcp_flags", parse_flags, pl.UInt8)
-    return Records(rows.flows(**hosts, dst_port=_dst_ports(rows), tcp_flags=flags))
+    return rows.flows(**hosts, dst_port=_dst_ports(rows), tcp_flags=flags)
 
 
 def _dst_ports(rows: Rows) -> pl.Series:
@@ -63,7 +62,7 @@ def _without_summary(data: bytes) -> bytes:
 NFDUMP = Dialect(
     lambda names: has(names, _COLUMNS, "ts") and any(mark <= names for mark in _MARKS),
     _COLUMNS,
-    _read,
+    _flows,
     one_way=True,
     mend=_without_summary,
 )

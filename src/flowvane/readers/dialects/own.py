@@ -3,7 +3,6 @@
 import polars as pl
 
 from flowvane.readers.dialects.dialect import Dialect
-from flowvane.readers.records import Records
 from flowvane.readers.rows import Rows
 from flowvane.readers.text.delimited import plain_name
 from flowvane.schema import FLOW
@@ -11,11 +10,11 @@ from flowvane.schema import FLOW
 _COLUMNS = {name: plain_name(name) for name in FLOW if name not in ("file", "position")}
 
 
-def _read(rows: Rows) -> Records:
+def _flows(rows: Rows) -> pl.DataFrame:
     flows = rows.flows()
     # CSV has an apostrophe before text that a spreadsheet would take for a formula.
     texts = pl.col("^(uid|service)$").str.replace(r"^'('*[=+\-@\t\r])", "${1}")
-    return Records(flows.with_columns(texts) if rows.cells.is_delimited else flows)
+    return flows.with_columns(texts) if rows.cells.is_delimited else flows
 
 
-FLOWS = Dialect(lambda names: names >= {*_COLUMNS.values()}, _COLUMNS, _read)
+FLOWS = Dialect(lambda names: names >= {*_COLUMNS.values()}, _COLUMNS, _flows)

@@ -1,4 +1,4 @@
-"""Zeek's conn log, and the names in its dns, ssl and http logs."""
+"""Zeek's logs: how they are laid out, and the flows in conn.log. See also `events.zeek`."""
 
 import re
 from collections.abc import Set
@@ -6,23 +6,15 @@ from collections.abc import Set
 import numpy as np
 import polars as pl
 
-from flowvane import protocols
 from flowvane.readers.dialects import generic
-from flowvane.readers.dialects.answers import answered_names
 from flowvane.readers.dialects.dialect import Dialect, has
-from flowvane.readers.records import Records
+from flowvane.readers.events import zeek as events
 from flowvane.readers.rows import Mask, Rows
 from flowvane.readers.text.blocks import count_lines
 from flowvane.readers.text.delimited import Delimited
 from flowvane.schema import FLOW
 
-_FLOW_COLUMNS = {
-    "ts": "ts timestamp time",
-    "uid": "uid",
-    "src_ip": "idorigh origh src srcip sourceip",
-    "src_port": "idorigp origp srcport sourceport",
-    "dst_ip": "idresph resph dst dstip dest destip destinationip",
-    "dst_port": "idrespp respp dstport destport destinationport",
+_COLUMNS = events.CONNECTION | {
     "proto": "proto",
     "ip_proto": "ipproto",
     "service": "service",
@@ -36,20 +28,16 @@ _FLOW_COLUMNS = {
     "src_local": "localorig",
     "dst_local": "localresp",
 }
-_COLUMNS = _FLOW_COLUMNS | {
-    "query": "query",
-    "answers": "answers",
-    "server_name": "servername",
-    "host": "host",
-    "uri": "uri",
-}
 _CONN_MARKS = {"connstate", "origpkts", "origipbytes", "origbytes"}
-# Zeek's notice, dhcp and files logs name two hosts, but are not flows.
-_OTHER_MARKS = {"note", "uids", "fuid"}
+_ZEEK_MARKS = {"idorigh", "origh", "uids", "seenbytes", "certificateserial", "suppressfor"}
+_PROTOCOL_MARKS = {"transid", "answers", "resumed", "servername", "uri"}
+# A conn log that was cut down has no more than these. So have the first records of some JSON logs,
+# as JSON leaves out what is not set. The last few say which sensor and log a record is from.
+_BARE = {*" ".join(_COLUMNS.values()).split(), "path", "writets", "stream", "system", "proc"}
 _JSON_STARTS = b'{"ts":', b'{"name":', b'{"node":', b'{"_write_ts":'
 
 _FIELDS_LINE = re.compile(rb"^[ \t]*#fields([\t|,;])(.*)\n", re.MULTILINE)
-_PATH = re.compile(rb'^#path\W(\w{1,40})\b|"_path": ?"(\w{1,40})"', re.MULTILINE)
+_PATH = re.compile(rb'^#path\W(\w{1,40})\b|"(?:_path|@stream)": ?"(\w{1,40})"', re.MULTILINE)
 _HEADLESS_ROW = re.compile(rb"^([\w.-]+\t)?\d+\.\d{6}\tC\w{10,}\t[\w.:]+\t\d+\t", re.MULTILINE)
 
 
@@ -84,7 +72,7 @@ def headers_in(data: bytes) -> list[re.Match[bytes]]:
 
 
 def other_log(head: bytes, names: Set[str]) -> str | None:
-    """The kind of a Zeek log that holds neither flows nor names."""
+    """The kind of a Zeek log that holds neither flows nor events."""
     if head.lstrip().startswith(b">== Total ==="):
         return "Zeek conn-summary"
     if _recognise(names) or not names:
@@ -94,7 +82,7 @@ def other_log(head: bytes, names: Set[str]) -> str | None:
         return None if kind == "conn" else f"Zeek {kind}"
     is_json = head.startswith(_JSON_STARTS)
     is_zeek = "idorigh" in names or b"#fields\t" in head
-    if is_zeek or (is_json and (names & _OTHER_MARKS or not has(names, generic.COLUMNS, "src_ip"))):
+    if is_zeek or (is_json and not has(names, generic.COLUMNS, "src_ip")):
         return "Zeek log of another kind"
     return None
 
@@ -109,46 +97,34 @@ def lacks_header(head: bytes) -> bool:
 
 
 def _recognise(names: Set[str]) -> bool:
-    if not has(names, _COLUMNS, "ts", "src_ip", "dst_ip"):
+    if not has(names, _COLUMNS, "ts"):
         return False
-    if names & _CONN_MARKS or names <= set(" ".join(_FLOW_COLUMNS.values()).split()):
-        return bool(names & (_CONN_MARKS | {"idorigh"}))
-    # In JSON the first records of a log may all lack the name, so go by their other keys.
-    return "uid" in names and bool(names & {"transid", "answers", "resumed", "servername", "uri"})
+    if has(names, _COLUMNS, "src_ip", "dst_ip") and names & _CONN_MARKS:
+        return True
+    if names <= _BARE:
+        return has(names, _COLUMNS, "dst_ip") and "idorigh" in names
+    # Other people's tables have columns such as `action` and `query` too.
+    is_zeek = names & _ZEEK_MARKS or ("uid" in names and names & _PROTOCOL_MARKS)
+    return bool(is_zeek) and _has_events(names)
 
 
-def _read(rows: Rows) -> Records:
-    names = [
-        *([rows.names("tls", "server_name")] if rows.filled("server_name").any() else []),
-        *([rows.only(web).names("http", "host")] if (web := rows.filled("uri")).any() else []),
-        *([_lookups(rows)] if rows.filled("answers").any() else []),
-    ]
-    is_flow = _is_flow(rows)
-    rows.tally.other_records += len(rows) - int(is_flow.sum())
-    flows = _flows(rows.only(is_flow)) if is_flow.any() else pl.DataFrame()
-    return Records(flows, names=pl.concat(names)) if names else Records(flows)
+def _has_events(names: Set[str]) -> bool:
+    return any(kind.is_in(names) for kind in events.KINDS)
 
 
 def _is_flow(rows: Rows) -> Mask:
-    if "state" in rows.cells or any(name in rows.cells for name in _COLUMNS.keys() - _FLOW_COLUMNS):
+    assert rows.sheet
+    if rows.sheet.is_open:
         return rows.filled("state", "src_packets", "src_bytes")
-    return np.ones(len(rows), bool)  # a conn log cut down to a few columns
+    names = rows.sheet.names
+    return np.full(len(rows), bool(names & _CONN_MARKS) or not _has_events(names))
 
 
 def _flows(rows: Rows) -> pl.DataFrame:
-    proto = rows.word("proto", _transport, FLOW["proto"])
+    proto = events.transport(rows)
     if proto.has_nulls():
         proto = proto.fill_null(rows.count("ip_proto").cast(FLOW["proto"], strict=False))
     return rows.flows(proto=proto)
 
 
-def _transport(word: str) -> int | None:
-    return None if word == "unknown_transport" else protocols.number(word)
-
-
-def _lookups(rows: Rows) -> pl.DataFrame:
-    rows = rows.only(rows.filled("answers"))
-    return answered_names(rows.address("src_ip"), rows.text("query"), rows.text("answers"))
-
-
-ZEEK = Dialect(_recognise, _COLUMNS, _read)
+ZEEK = Dialect(_recognise, _COLUMNS, _flows, _is_flow, events.read)

@@ -41,7 +41,7 @@ class Pipe:
             batch = next(self._batches, None)
             tally += self._tally
             vars(self._tally).update(vars(Tally()))  # the reader keeps hold of this one object
-            if batch and (len(batch.flows) or len(batch.events) or len(batch.names)):
+            if batch and (len(batch.flows) or len(batch.events)):
                 yield batch
 
     def close(self, tally: Tally) -> Iterator[Batch]:

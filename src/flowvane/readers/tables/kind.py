@@ -44,6 +44,8 @@ def _has_features(source: Source) -> bool:
         return True
     if dialect is not generic.ONE_WAY and dialect is not generic.TWO_WAY:
         return False
-    of_flows = {names[index] for index in matching.by_index(dialect, names, label=True).values()}
+    of_flows = {
+        names[index] for index in matching.by_index(dialect.columns, names, label=True).values()
+    }
     others = [name for name in set(names) - of_flows - set(LABELS) if not leaks.by_name(name)]
     return len(others) >= _OWN_FEATURES

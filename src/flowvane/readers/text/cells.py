@@ -37,6 +37,8 @@ class Cells:
     unescape: Callable[[str], str] = str
     is_delimited: bool = False
     decimal_comma: bool = False
+    #: In JSON, where each row's object begins.
+    starts: Lines | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -46,7 +48,8 @@ class Cells:
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         columns = {name: spans.take(rows, axis=0) for name, spans in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[rows], faults={})
+        starts = None if self.starts is None else self.starts[rows]
+        return replace(self, columns=columns, lines=self.lines[rows], faults={}, starts=starts)
 
     def filled(self, name: str) -> NDArray[np.bool_]:
         spans = self.columns[name]

@@ -10,7 +10,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any, ClassVar
@@ -59,15 +59,23 @@ class JsonRecords:
         """The cells under some keys, given as `{key: name}`. Keys may share a name."""
         return self._scan(data, wanted)[0]
 
+    def split_again(self, cells: Cells, wanted: Mapping[str, str]) -> Cells:
+        """Other cells of the records that `cells` are from."""
+        assert cells.starts is not None
+        names, hashes, slots = _key_table(tuple(wanted.items()))
+        spans = np.empty((len(names), len(cells), 2), np.uint32)
+        _split_at(cells.data, cells.starts, self.one_per_line, hashes, slots, spans)
+        return replace(cells, columns=dict(zip(names, spans, strict=True)), faults={})
+
     def _scan(self, data: bytes, wanted: Mapping[str, str]) -> tuple[Cells, int]:
         names, hashes, slots = _key_table(tuple(wanted.items()))
         view = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
         most = count_byte(view, _OPEN)
         spans = np.empty((len(names), most + 1, 2), np.uint32)
-        lines, sizes, broken, end = _split(view, self.one_per_line, hashes, slots, spans)
+        lines, starts, sizes, broken, end = _split(view, self.one_per_line, hashes, slots, spans)
         columns = {name: spans[slot, : len(lines)] for slot, name in enumerate(names)}
         faults = {"not a whole JSON object": broken, TOO_LONG: sizes}
-        return Cells(view, columns, lines, faults, _unescape), min(end, len(data))
+        return Cells(view, columns, lines, faults, _unescape, starts=starts), min(end, len(data))
 
 
 def sniff(head: bytes) -> JsonRecords | None:
@@ -132,8 +140,13 @@ def _key_table(
 @kernel
 def _split(
     data: Bytes, one_per_line: bool, hashes: NDArray[np.uint64], slots: Lines, spans: Spans
-) -> tuple[Lines, Lines, Lines, int]:
-    """Fill `spans`. Gives the lines of good, long and broken records, and the last one's end."""
+) -> tuple[Lines, Lines, Lines, Lines, int]:
+    """Fill `spans`.
+
+    Gives the lines and the offsets of the good records, the lines of the overlong and of the broken
+    ones, and the offset at which the last whole record ends.
+    """
+    starts = np.empty(spans.shape[1], np.int64)
     lines, long = np.empty(spans.shape[1], np.int64), np.empty(spans.shape[1], np.int64)
     broken = np.empty(len(data) // 2 + 1, np.int64)
     prefixes = np.zeros(MAX_DEPTH + 1, np.uint64)
@@ -159,12 +172,27 @@ def _split(
         if end - at > MAX_LINE_BYTES:
             long[n_long], n_long = line, n_long + 1
         else:
-            lines[n_rows], n_rows = line, n_rows + 1
+            lines[n_rows], starts[n_rows], n_rows = line, at, n_rows + 1
         if not one_per_line:
             for inside in range(at, end):
                 line += data[inside] == _NEWLINE
         at = done = end
-    return lines[:n_rows], long[:n_long], broken[:n_broken], done
+    return lines[:n_rows], starts[:n_rows], long[:n_long], broken[:n_broken], done
+
+
+@kernel
+def _split_at(
+    data: Bytes,
+    starts: Lines,
+    one_per_line: bool,
+    hashes: NDArray[np.uint64],
+    slots: Lines,
+    spans: Spans,
+) -> None:
+    """Fill `spans` for records that are known to be whole."""
+    prefixes = np.zeros(MAX_DEPTH + 1, np.uint64)
+    for row in range(len(starts)):
+        _read_object(data, starts[row], one_per_line, hashes, slots, prefixes, spans, row)
 
 
 @kernel(_nrt=False)
