@@ -5,11 +5,10 @@ import numpy as np
 from flowvane.addresses import IPV4_BASE
 from flowvane.capture import tcp
 from flowvane.capture.icmp import ANSWERS, PARTNER_TABLE
-from flowvane.capture.ports import RANK, SERVICE, UDP_SERVICES
 from flowvane.capture.records import ENDS, SECOND
-from flowvane.capture.services import DNS_PORTS
 from flowvane.capture.tcp import ORIGINATOR, RESPONDER
 from flowvane.capture.wire import Record, helper
+from flowvane.ports import DNS_PORTS, INTERACTIVE, RANK, SERVICE, UDP_SERVICES
 from flowvane.protocols import ICMP, ICMP6, SCTP, TCP, UDP
 
 FIELDS = [
@@ -31,7 +30,6 @@ FIELDS = [
 #: Zeek's defaults.
 TIMEOUTS = np.array([5, 10, 60, 300, 3600]) * SECOND
 _BRIEF, _LOOKUP, _DATAGRAMS, _STREAM, _LOGIN = range(len(TIMEOUTS))
-_LOGIN_PORTS = (21, 22, 23, 513)
 
 STRANGER = -1
 _ECHO_REPLIES = ICMP * 256 + ANSWERS[ICMP][8], ICMP6 * 256 + ANSWERS[ICMP6][128]
@@ -106,7 +104,7 @@ def _timer(flow: Record) -> int:
         return _LOOKUP if flow["proto"] == UDP and flow["dst_port"] in DNS_PORTS else _DATAGRAMS
     if flow["state"] == tcp.UNANSWERED or tcp.OVER[flow["state"]]:
         return _BRIEF
-    return _LOGIN if flow["dst_port"] in _LOGIN_PORTS else _STREAM
+    return _LOGIN if flow["dst_port"] in INTERACTIVE else _STREAM
 
 
 @helper

@@ -1,15 +1,13 @@
 """Application protocols that the first bytes of a payload give away, under Zeek's names."""
 
 from flowvane.capture.wire import Bytes, be16, be32, helper, u8
+from flowvane.ports import DNS_PORTS
 
 NAMES = (
     None, "ssl", "http", "ssh", "smb", "dns", "ntp", "dhcp", "quic",
     "vxlan", "geneve", "gtpv1", "teredo",
 )  # fmt: skip
 NONE, TLS, HTTP, SSH, SMB, DNS, NTP, DHCP, QUIC, VXLAN, GENEVE, GTP, TEREDO = range(len(NAMES))
-
-#: DNS itself, NetBIOS names, multicast DNS and LLMNR share one message format.
-DNS_PORTS = (53, 137, 5353, 5355)
 
 _HTTP_STARTS = tuple(map(int.from_bytes, [b"GET ", b"POST", b"HEAD", b"PUT "]))
 _HTTP_REPLY, _SSH_BANNER = int.from_bytes(b"HTTP"), int.from_bytes(b"SSH-")

@@ -1,12 +1,12 @@
 """Tunnels: what an IP packet carries, if that is another packet."""
 
+from flowvane import ports
 from flowvane.capture import services
 from flowvane.capture.links import ANY_IP, ETHERNET, IPV4, IPV6, NOTHING
 from flowvane.capture.wire import Bytes, be16, be32, helper, u8
 
 _IP_IN_IP, _IPV6_IN_IP, _GRE = 4, 41, 47
 _ERSPAN, _ERSPAN_3 = 0x88BE, 0x22EB
-_VXLAN_PORTS, _GENEVE_PORT, _GTP_PORT, _TEREDO_PORT = (4789, 8472), 6081, 2152, 3544
 _TEREDO_PREFIX = 0x20010000
 _NO_NEXT_HEADER = 59
 
@@ -23,13 +23,13 @@ def inside_ip(frame: Bytes, at: int, proto: int) -> tuple[int, int]:
 def inside_udp(frame: Bytes, at: int, src_port: int, dst_port: int) -> tuple[int, int, int]:
     """The EtherType and start of the packet in a UDP payload, and the tunnel's service."""
     first = u8(frame, at)
-    if dst_port in _VXLAN_PORTS and first & 0x08:
+    if dst_port in ports.VXLAN and first & 0x08:
         return ETHERNET, at + 8, services.VXLAN
-    if dst_port == _GENEVE_PORT and first >> 6 == 0:
+    if dst_port == ports.GENEVE and first >> 6 == 0:
         return be16(frame, at + 2), at + 8 + 4 * first, services.GENEVE
-    if _GTP_PORT in (src_port, dst_port) and first >> 4 == 3 and u8(frame, at + 1) == 0xFF:
+    if ports.GTP in (src_port, dst_port) and first >> 4 == 3 and u8(frame, at + 1) == 0xFF:
         return ANY_IP, _after_gtp(frame, at), services.GTP
-    on_teredo_port = _TEREDO_PORT in (src_port, dst_port)
+    on_teredo_port = ports.TEREDO in (src_port, dst_port)
     if on_teredo_port:
         at = _after_teredo(frame, at)
     # Teredo peers talk on any port, where only their addresses give them away.

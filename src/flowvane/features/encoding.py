@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
-from flowvane.features import ports
+from flowvane import ports
 from flowvane.features.summaries import SECOND
 from flowvane.protocols import TCP, UDP
 

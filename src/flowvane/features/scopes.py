@@ -5,8 +5,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 from polars import col
 
-from flowvane import addresses
-from flowvane.features import ports
+from flowvane import addresses, ports
 from flowvane.features.summaries import HOUR, SECOND
 from flowvane.schema import Column
 

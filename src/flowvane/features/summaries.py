@@ -14,8 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
-from flowvane import addresses
-from flowvane.features import ports
+from flowvane import addresses, ports
 from flowvane.features.keys import Groups, Ints, digest
 from flowvane.jit import kernel
 from flowvane.protocols import ICMP, ICMP6, TCP

@@ -12,9 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
+from flowvane import ports
 from flowvane.detector.arrays import Arrays, nest, part, take
 from flowvane.detector.normal import NormalModel
-from flowvane.features import encoding, ports
+from flowvane.features import encoding
 from flowvane.features.keys import Groups, digest
 from flowvane.features.scopes import FROM_INSIDE, FRUITLESS
 

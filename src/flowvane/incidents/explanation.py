@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flowvane import ports
 from flowvane.addresses import spell
-from flowvane.features import encoding, ports
+from flowvane.features import encoding
 from flowvane.features.summaries import SECOND, time_of
 from flowvane.incidents.baseline import Baseline, Floats
 from flowvane.incidents.findings import signs_of

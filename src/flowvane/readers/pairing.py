@@ -12,8 +12,8 @@ import polars as pl
 from polars import col
 
 from flowvane.capture.icmp import ANSWERS
-from flowvane.capture.ports import EPHEMERAL, RANK, SERVICE, UDP_SERVICES
 from flowvane.capture.tcp import ACK, FIN, SYN
+from flowvane.ports import EPHEMERAL, RANK, SERVICE, UDP_SERVICES
 from flowvane.protocols import ICMP, ICMP6, TCP, UDP
 from flowvane.readers.icmp import icmp_ports
 from flowvane.readers.tcp_flags import state

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 from polars import col
 
-from flowvane.features import ports
+from flowvane import ports
 from flowvane.features.scopes import NETWORK
 from flowvane.features.summaries import HOUR, SECOND
 from flowvane.protocols import TCP

@@ -3,7 +3,7 @@
 import polars as pl
 from polars import col
 
-from flowvane.features import ports
+from flowvane import ports
 from flowvane.features.summaries import HOUR
 from flowvane.rules.base import (
     HISTORY,

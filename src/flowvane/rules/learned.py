@@ -2,7 +2,7 @@
 
 from polars import col
 
-from flowvane.features import ports
+from flowvane import ports
 from flowvane.features.scopes import FRUITLESS
 from flowvane.rules.base import (
     CHANNEL,

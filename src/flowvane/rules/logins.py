@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 from polars import col
 
-from flowvane.features import ports
+from flowvane import ports
 from flowvane.features.scopes import ADMINISTERS, FRUITLESS
 from flowvane.features.summaries import HOUR, SECOND
 from flowvane.protocols import TCP

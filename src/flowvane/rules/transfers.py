@@ -3,8 +3,8 @@
 import polars as pl
 from polars import col
 
+from flowvane import ports
 from flowvane.addresses import is_ipv4
-from flowvane.features import ports
 from flowvane.features.scopes import ANSWERED, LARGE_UPLOAD
 from flowvane.features.summaries import HOUR
 from flowvane.rules.base import (

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from flowvane import ports
 from flowvane.drift import HDDMA
 from flowvane.engine.review import Review
-from flowvane.features import encoding, ports
+from flowvane.features import encoding
 from flowvane.features.summaries import HOUR, time_of
 from flowvane.incidents.baseline import Baseline
 from flowvane.incidents.explanation import apart, compare

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flowvane.capture.ports import RANK
+from flowvane.ports import RANK
 from flowvane.readers.rows import Rows
 from flowvane.readers.text.delimited import plain_name
 

@@ -1,5 +1,6 @@
-"""Well-known service ports, by what they are used for."""
+"""Well-known ports: what each is used for, and how much each looks like a server's."""
 
+import numpy as np
 import polars as pl
 
 from flowvane import protocols
@@ -43,6 +44,29 @@ OTHER = {
 NAMES = OTHER | STANDING | ACCOUNTS | ADMIN | LOGIN | HOUSEKEEPING | DNS | WEB
 
 TRACEROUTE = range(33434, 33535)
+
+#: DNS itself, NetBIOS names, multicast DNS and LLMNR share one message format.
+DNS_PORTS = (53, 137, 5353, 5355)
+#: FTP, SSH, Telnet and rlogin, whose connections may be silent for long.
+INTERACTIVE = (21, 22, 23, 513)
+#: UDP ports that carry tunnels.
+VXLAN, GENEVE, GTP, TEREDO = (4789, 8472), 6081, 2152, 3544
+
+#: Services that answer over UDP. The low ports of DHCP and NetBIOS clients are left out.
+UDP_SERVICES = (
+    53, 67, 69, 88, 123, 137, 161, 162, 389, 443, 500, 514, 1194, 1812, 1813, 2152, 3389, 3478,
+    3544, 4500, 4789, 5060, 5353, 5355, 6081,
+)  # fmt: skip
+_HIGH_TCP_SERVICES = (
+    1080, 1433, 1521, 1883, 2049, 3128, 3306, 3389, 5060, 5222, 5223, 5432, 5900, 5985, 5986, 6379,
+    6667, 8000, 8080, 8443, 8888, 9200, 27017,
+)  # fmt: skip
+
+EPHEMERAL, FIXED, SERVICE = range(3)
+#: Each TCP port's rank. Of two ports, the one of higher rank is more likely the server's.
+RANK = np.full(65_536, EPHEMERAL, np.uint8)
+RANK[:32_768] = FIXED
+RANK[[*range(1024), *_HIGH_TCP_SERVICES]] = SERVICE
 
 IS_ICMP = pl.col("proto").is_in([protocols.ICMP, protocols.ICMP6])
 
