@@ -1,7 +1,7 @@
 """`flowvane.scan`: from inputs to a ranked list of incidents."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -93,6 +93,7 @@ def scan(
     model: "Pathish | Detector | None" = None,
     allow: Paths = None,
     indicators: Paths = None,
+    thresholds: Mapping[str, float] | None = None,
     all: bool = False,
     since: Moment = None,
     until: Moment = None,
@@ -105,7 +106,7 @@ def scan(
 ) -> Scan:
     """Find the incidents in flow logs or captures. The arguments are those of `flowvane scan`."""
     options = ReadOptions.parse(since, until, timezone, batch_size=batch_size)
-    settings = Settings.parse(home, model, allow, indicators)
+    settings = Settings.parse(home, model, allow, indicators, thresholds)
     if new and state is None:
         raise FlowvaneError("--new needs --state, which remembers what has been reported")
     if cluster and state is not None:

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from flowvane.cli import options as shared
+from flowvane.cli.config import Config, thresholds
 from flowvane.cli.terminal import progress, say
 from flowvane.errors import FlowvaneError
 from flowvane.files import replacing
@@ -53,6 +54,7 @@ def scan(
         bool, Option("--new", help="With --state: list only what no earlier run reported.")
     ] = False,
     cluster: shared.Cluster = None,
+    config: Config = None,
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
@@ -72,7 +74,7 @@ def scan(
             found = scan_inputs(
                 sources, home=home, model=model, allow=allow, indicators=indicators, all=all,
                 since=since, until=until, timezone=timezone, state=state, new=new, cluster=cluster,
-                progress=advance,
+                thresholds=thresholds(config), progress=advance,
             )  # fmt: skip
         write(found, format, output)
         if report:
@@ -104,6 +106,7 @@ def show(
     model: shared.FlowModel = None,
     allow: shared.Allow = None,
     indicators: shared.Indicators = None,
+    config: Config = None,
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
@@ -121,7 +124,7 @@ def show(
         incident, flows = incident_flows.from_state(id, state)
     elif inputs and not state:
         options = ReadOptions.parse(since, until, timezone)
-        settings = Settings.parse(home, model, allow, indicators)
+        settings = Settings.parse(home, model, allow, indicators, thresholds(config))
         with progress() as advance:
             incident, flows = incident_flows.from_inputs(id, inputs, options, settings, advance)
     else:

@@ -4,18 +4,16 @@ import getpass
 import json
 import signal
 import threading
-import tomllib
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from flowvane.cli import options as shared
+from flowvane.cli.config import Config, thresholds
 from flowvane.cli.scan import Id
 from flowvane.cli.terminal import say
-from flowvane.errors import FlowvaneError
 from flowvane.outputs.formats import FORMATS
 from flowvane.text import printable
 
@@ -27,28 +25,6 @@ class Answer(StrEnum):
     BENIGN = "benign"
     ATTACK = "attack"
     UNDO = "undo"
-
-
-def _read_config(context: typer.Context, path: Path | None) -> None:
-    """Settings are named as the options are. The command line wins."""
-    if path is None:
-        return
-    try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise FlowvaneError(f"{path}: {error}") from None
-    known = {each.name: each for each in context.command.params if each.name != "config"}
-    settings = {}
-    for key, value in written.items():
-        if (name := key.lower().replace("-", "_")) not in known:
-            raise FlowvaneError(
-                f"{path}: unknown setting {key!r}; known: {', '.join(map(str, known))}"
-            )
-        values = [str(each) for each in (value if isinstance(value, list) else [value])]
-        if not known[name].multiple and (len(values) != 1 or isinstance(value, dict)):
-            raise FlowvaneError(f"{path}: {key} takes one value")
-        settings[name] = values if known[name].multiple else values[0]
-    context.default_map = settings
 
 
 def watch(
@@ -82,12 +58,7 @@ def watch(
     silence: Annotated[
         float, Option(min=0.01, metavar="MINUTES", help="Alert after this long without flows.")
     ] = 15,
-    config: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE.toml", is_eager=True, callback=_read_config, help="Read settings here."
-        ),
-    ] = None,
+    config: Config = None,
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
@@ -108,7 +79,7 @@ def watch(
             source,
             state,
             ReadOptions.parse(since, until, timezone),
-            Settings.parse(home, model, allow, indicators),
+            Settings.parse(home, model, allow, indicators, thresholds(config)),
             (sinks.standard_output(format), *destinations),
             capture_filter=filter,
             keep_days=keep_days,

@@ -28,7 +28,7 @@ class Review(NamedTuple):
     incidents: list[Incident]
     home: Home
     baseline: Baseline | None
-    #: Distinct behaviours that no rule finds suspicious: their features, `hour`, `host` (null for
+    #: Distinct summaries that no rule finds suspicious: their features, `hour`, `host` (null for
     #: outside ones), whether they are part of an `open` incident, and whether an analyst
     #: `accepted` them as the new normal.
     ordinary: pl.DataFrame
@@ -72,7 +72,7 @@ def _sample(shard: Shard, sampled: pl.Series, knowledge: Knowledge) -> Yields:
     chosen = load(shard.candidates).filter(col("key").is_in(sampled.implode()))
     assessed = findings.assess(shard.in_context(chosen), knowledge)
     judged = findings.judge(assessed, knowledge)
-    merely_new = col("behaviour") == findings.UNUSUAL
+    merely_new = col("rule") == findings.UNUSUAL
 
     def judged_as(*conditions: pl.Expr) -> pl.Expr:
         return col("key").is_in(judged.filter(*conditions)["key"].implode())

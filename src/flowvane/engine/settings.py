@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol, Self
 
@@ -11,6 +11,7 @@ from flowvane.engine.list_files import Pathish as Pathish
 from flowvane.features.home import Home
 from flowvane.incidents.findings import Knowledge
 from flowvane.incidents.lists import AllowList, Indicators
+from flowvane.rules.thresholds import checked
 
 if TYPE_CHECKING:
     from flowvane.detector.model import Model
@@ -40,6 +41,7 @@ class Settings:
         model: "Pathish | Trained | None" = None,
         allow: Paths = None,
         indicators: Paths = None,
+        thresholds: Mapping[str, float] | None = None,
     ) -> Self:
         networks = [home] if isinstance(home, str) else list(home or ())
         classifier = None if model is None else _flow_model(model).at_home(networks)
@@ -49,6 +51,7 @@ class Settings:
             classifier=classifier,
             allow=AllowList.read(*allow_files.paths),
             indicators=_indicators(indicator_files),
+            thresholds=checked(thresholds or {}),
         )
         return cls(
             Home.parse(networks) if networks else None, knowledge, allow_files, indicator_files

@@ -1,1 +1,1 @@
-"""From flows to mergeable summaries, and from those to each behaviour in its context."""
+"""From flows to mergeable summaries, and from those to each channel in its context."""

@@ -1,1 +1,1 @@
-"""From behaviours in context to a short, ranked list of explained incidents."""
+"""From summaries in context to a short, ranked list of explained incidents."""

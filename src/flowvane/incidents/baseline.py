@@ -1,7 +1,7 @@
 """What is ordinary on this network, learnt from its own traffic.
 
 Attacks can be most of the rows, so the baseline never counts rows. It learns from a sample of
-*distinct* behaviours, leaves out any that a rule names, and then leaves out its own outliers.
+*distinct* summaries, leaves out any that a rule names, and then leaves out its own outliers.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from flowvane.features.scopes import FROM_INSIDE, FRUITLESS
 Floats = NDArray[np.float32]
 
 SAMPLE = 20_000
-#: With fewer behaviours than this, nothing can be called unusual.
+#: With fewer summaries than this, nothing can be called unusual.
 FEWEST = 30
 _OUTLIERS = 0.02
 _NOVEL = 0.005
@@ -49,7 +49,7 @@ def with_likeness(profiles: pl.DataFrame) -> pl.DataFrame:
     sizes = (
         (col(name).cast(pl.Float32).log1p()).cast(pl.Int8) for name in ("flows", "sent", "received")
     )
-    # Whoever makes a failed attempt, and on whichever port, it is the same behaviour.
+    # Whoever makes a failed attempt, and on whichever port, it is the same thing.
     traits = profiles.lazy().select(
         pl.when(~FRUITLESS).then("src_ip").otherwise(0),
         pl.when(~FRUITLESS & ~ports.ODD).then("port").otherwise(0),
@@ -65,11 +65,11 @@ def _all_but(novelty: Floats, share: float) -> float:
     return float(np.quantile(novelty, 1 - np.clip(8 / len(novelty), share, 0.1)))
 
 
-def describe(behaviours: pl.DataFrame) -> pl.DataFrame:
+def describe(summaries: pl.DataFrame) -> pl.DataFrame:
     """What a baseline looks at: the features, and the `service` where an inside host used one."""
     used = FROM_INSIDE & ~FRUITLESS & (col("port") < _FIRST_EPHEMERAL)
     service = pl.when(used).then(col("proto").cast(pl.Int32) * 65_536 + col("port"))
-    return encoding.encode(behaviours).hstack(behaviours.select(service=service))
+    return encoding.encode(summaries).hstack(summaries.select(service=service))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Baseline:
     """Rows given to it are those of `describe`."""
 
     model: NormalModel
-    #: The novelty beyond which a behaviour is unusual.
+    #: The novelty beyond which a summary is unusual.
     threshold: float
     #: Each feature's median.
     typical: Floats
@@ -85,7 +85,7 @@ class Baseline:
 
     @classmethod
     def fit(cls, ordinary: pl.DataFrame, accepted: pl.DataFrame | None = None) -> Self | None:
-        """`accepted` behaviours are normal on an analyst's word, however rare they are."""
+        """`accepted` summaries are normal on an analyst's word, however rare they are."""
         if len(ordinary) < FEWEST:
             return None
         rows, services = encoding.matrix(ordinary), ordinary["service"]

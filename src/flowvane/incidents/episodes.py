@@ -98,12 +98,12 @@ def _identities(days: pl.DataFrame) -> pl.DataFrame:
 def _deeds(rows: pl.DataFrame, identities: pl.DataFrame) -> list[Deed]:
     """What is low and has an innocent explanation is no part of any story."""
     suspect = ~col("excused") | (col("score") >= Severity.MEDIUM.floor)
-    named = rows.filter(col("key").is_not_null(), ~INBOUND, col("behaviour") != UNUSUAL, suspect)
+    named = rows.filter(col("key").is_not_null(), ~INBOUND, col("rule") != UNUSUAL, suspect)
     parts = (
-        named.group_by("episode", "shown", "src_ip", "behaviour")
+        named.group_by("episode", "shown", "src_ip", "rule")
         .agg(col("score", "last").max(), col("first").min())
         .join(identities, on="episode", how="left")
-        .select("src_ip", "behaviour", "score", "first", "last", pl.when("shown").then("id"))
+        .select("src_ip", "rule", "score", "first", "last", pl.when("shown").then("id"))
     )
     return [
         Deed(

@@ -9,14 +9,12 @@ import polars as pl
 from flowvane import ports
 from flowvane.addresses import spell
 from flowvane.features import encoding
-from flowvane.features.summaries import SECOND, time_of
+from flowvane.features.summaries import time_of
 from flowvane.incidents.baseline import Baseline, Floats
 from flowvane.incidents.findings import signs_of
 from flowvane.incidents.incident import Comparison, Conduct, Example, Incident, Trace
 from flowvane.rules import CATALOGUE
-from flowvane.rules.base import HISTORY, LASTED
-from flowvane.rules.calls import FAILED_SHARE
-from flowvane.rules.channels import SESSION
+from flowvane.rules.base import FACTS
 from flowvane.text import Wording, count
 
 Case = dict[str, Any]
@@ -29,13 +27,11 @@ _WORTH_SAYING = 0.25  # as a difference of logarithms
 
 def incidents(cases: pl.DataFrame, features: Floats, baseline: Baseline | None) -> list[Incident]:
     """One incident for each row, which holds an episode's totals and its most telling summary."""
-    cases = cases.with_columns(
-        channel_lasted=LASTED,
-        session=SESSION,
-        failed_share=FAILED_SHARE,
-        history=HISTORY / SECOND,
-    )
-    comparisons = _comparisons(cases["behaviour"], features, baseline)
+    facts = dict(FACTS)
+    for name in cases["rule"].unique():
+        facts |= {f"{name} {fact}": value for fact, value in CATALOGUE[name].facts.items()}
+    cases = cases.with_columns(**facts)
+    comparisons = _comparisons(cases["rule"], features, baseline)
     return [
         _incident(case, row.tolist(), compared)
         for case, row, compared in zip(
@@ -45,25 +41,25 @@ def incidents(cases: pl.DataFrame, features: Floats, baseline: Baseline | None) 
 
 
 def _incident(case: Case, features: list[float], comparisons: list[Comparison]) -> Incident:
-    behaviour = CATALOGUE[case["behaviour"]]
-    facts = case | _phrases(case)
-    signs = [sign for bit, sign in enumerate(signs_of(behaviour)) if case["signs"] >> bit & 1]
+    rule = CATALOGUE[case["rule"]]
+    facts = case | {fact: case[f"{case['rule']} {fact}"] for fact in rule.facts} | _phrases(case)
+    signs = [sign for bit, sign in enumerate(signs_of(rule)) if case["signs"] >> bit & 1]
     reasons = [
         _WORDING.vformat(template, (), facts)
-        for template in (behaviour.observation, *(sign.reason for sign in signs))
+        for template in (rule.observation, *(sign.reason for sign in signs))
     ]
     if case["alert"] and case["topic"] != "alert":
         reasons.append(f"The sensor raised an alert: {case['alert']}")
     if comparisons:
         against = (f"{c.measure}: {c.observed}, usually {c.usual}" for c in comparisons)
         reasons.append(f"Against what is usual here, {'; '.join(against)}.")
-    crowd = case["crowded"] and behaviour.crowd
+    crowd = case["crowded"] and rule.crowd
     conducts = sorted(Conduct(*each.values()) for each in case["conducts"])
     if crowd:  # a verdict on a change that many hosts share covers all hosts
         conducts = [Conduct(key, key, 0, 0) for key in case["relatives"]]
     return Incident(
         id=short(case["id"]),
-        kind=behaviour.kind,
+        kind=rule.kind,
         score=case["score"],
         first_seen=time_of(case["first_seen"]),
         last_seen=time_of(case["last_seen"]),
@@ -71,11 +67,11 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
         sources=[spell(address) for address in case["sources"]],
         destinations=[spell(address) for address in case["destinations"]],
         ports=[port for port in case["ports"] if port],
-        summary=_WORDING.vformat(crowd or behaviour.summary, (), facts),
+        summary=_WORDING.vformat(crowd or rule.summary, (), facts),
         reasons=reasons,
         evidence=case["evidence_ids"],
         direction=case["direction"],
-        technique=behaviour.technique,
+        technique=rule.technique,
         bytes_sent=case["total_sent"],
         bytes_received=case["total_received"],
         comparisons=comparisons,
@@ -146,19 +142,19 @@ def _phrases(case: Case) -> dict[str, str]:
 
 
 def _comparisons(
-    behaviours: pl.Series, features: Floats, baseline: Baseline | None
+    rules: pl.Series, features: Floats, baseline: Baseline | None
 ) -> list[list[Comparison]]:
     """A rule's own measures against their medians; otherwise, against the nearest ordinary kind."""
     if baseline is None or not len(features):
-        return [[] for _ in behaviours]
+        return [[] for _ in rules]
     nearest = baseline.model.usual(features)
     standing_out = np.argsort(-np.abs(baseline.model.deviations(features)).round(2), kind="stable")
     compared: list[list[Comparison]] = []
-    for row, number in enumerate(behaviours):
-        if "connection" not in CATALOGUE[number].topics:
+    for row, rule in enumerate(CATALOGUE[name] for name in rules):
+        if "connection" not in rule.topics:
             compared.append([])
             continue
-        chosen = [encoding.NAMES.index(name) for name in CATALOGUE[number].compare]
+        chosen = [encoding.NAMES.index(name) for name in rule.compare]
         usual = baseline.typical if chosen else nearest[row].clip(0)
         pairs = (
             compare(encoding.FEATURES[j], features[row, j], usual[j])

@@ -1,6 +1,8 @@
-"""Judging one shard of summaries: which behaviour each shows, and how much that matters."""
+"""Judging one shard of summaries: which rule each shows, and how much that matters."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
@@ -13,7 +15,7 @@ from flowvane.incidents.baseline import Baseline, Floats, describe
 from flowvane.incidents.incident import Severity
 from flowvane.incidents.lists import AllowList, Indicators
 from flowvane.incidents.verdicts import Verdicts
-from flowvane.rules import CATALOGUE, learned
+from flowvane.rules import CATALOGUE, RULE, learned, thresholds
 from flowvane.rules.base import PLACES, Rule, Sign
 
 if TYPE_CHECKING:  # a scan without a model need not import how one is made
@@ -22,7 +24,7 @@ if TYPE_CHECKING:  # a scan without a model need not import how one is made
 #: An incident keeps this many summaries an hour in detail, and only the totals of the rest.
 DETAIL = 400
 
-UNUSUAL = CATALOGUE.index(learned.UNUSUAL)
+UNUSUAL = "learned.UNUSUAL"
 
 #: The values of a finding's `cover`: nothing covers it, a benign verdict does, or an allow list.
 OPEN, DISMISSED, ALLOWED = range(3)
@@ -31,7 +33,7 @@ OPEN, DISMISSED, ALLOWED = range(3)
 CONDUCT = ["signature", "by_address", "pace", "size"]
 
 _PLACE = ["key", "flow_key", "src_ip", "dst_ip", "port", "evidence", "domain", "name", "forged"]
-_DETAILS = [*_PLACE, *CONDUCT, "relative", "behaviour", "direction", "excused"]
+_DETAILS = [*_PLACE, *CONDUCT, "relative", "rule", "direction", "excused"]
 _AMOUNTS = ["events", "flows", "sent", "received", "first", "last"]
 _BUCKET = ["route", "case", "cover", "hour"]
 
@@ -49,6 +51,8 @@ class Knowledge:
     allow: AllowList = field(default_factory=AllowList)
     indicators: Indicators = field(default_factory=Indicators)
     verdicts: Verdicts = field(default_factory=Verdicts)
+    #: The site's own values for some of `rules.thresholds.THRESHOLDS`.
+    thresholds: Mapping[str, float] = field(default_factory=dict)
 
 
 class Findings(NamedTuple):
@@ -59,19 +63,17 @@ class Findings(NamedTuple):
     witnesses: pl.DataFrame
 
 
-def signs_of(behaviour: Rule) -> tuple[Sign, ...]:
-    if behaviour in learned.RULES:
-        return behaviour.signs
-    return behaviour.signs + learned.CORROBORATION
+def signs_of(rule: Rule) -> tuple[Sign, ...]:
+    return rule.signs + learned.CORROBORATION if rule.corroborated else rule.signs
 
 
-def assess(behaviours: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
+def assess(summaries: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
     """Add what the models and the list of indicators make of each summary."""
-    features = describe(behaviours)
+    features = describe(summaries)
     if knowledge.baseline:
-        behaviours = behaviours.hstack(knowledge.baseline.assess(features))
+        summaries = summaries.hstack(knowledge.baseline.assess(features))
     else:
-        behaviours = behaviours.with_columns(surprise=pl.lit(0, pl.Float32), new_service=False)
+        summaries = summaries.with_columns(surprise=pl.lit(0, pl.Float32), new_service=False)
     classified = resembles = known_attack = pl.lit(False)
     if knowledge.classifier:
         from flowvane.detector.model import UNKNOWN
@@ -81,13 +83,13 @@ def assess(behaviours: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
         known_attack = classified & (predictions["category"] != UNKNOWN)
     if knowledge.baseline and knowledge.confirmed is not None:
         resembles = pl.lit(knowledge.baseline.resembles(features, knowledge.confirmed))
-    return behaviours.with_columns(
+    return summaries.with_columns(
         col("surprise") * IS_CONNECTION,
         col("new_service") & IS_CONNECTION,
         classified=classified & IS_CONNECTION,
         known_attack=known_attack,
         resembles=resembles & IS_CONNECTION,
-        indicator=knowledge.indicators.match(behaviours),
+        indicator=knowledge.indicators.match(summaries),
     )
 
 
@@ -96,16 +98,15 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
 
     Where a verdict or the allow list covers that rule, the best of the others is given as well.
     """
-    holds = assessed.lazy().select(
-        (col("topic").is_in(behaviour.topics) & behaviour.when).fill_null(False).alias(str(number))
-        for number, behaviour in enumerate(CATALOGUE)
-    )
-    matches = holds.collect(engine="in-memory")
+    topics = set(assessed["topic"].unique()) or {"connection"}
+    relevant = [name for name, rule in CATALOGUE.items() if topics.intersection(rule.topics)]
+    limits = thresholds.as_columns(knowledge.thresholds)
+    holds = assessed.lazy().with_columns(limits).select(map(_applies, relevant))
+    matches = holds.collect(engine="in-memory").get_columns()
+    # With no match at all, one rule still runs, so that finding nothing gives the columns.
+    matches = [each for each in matches if each.any()] or matches[:1]
     found = pl.concat(
-        _score(assessed, matches[:, number].arg_true(), number, knowledge)
-        for number in range(len(CATALOGUE))
-        # The first always runs, so that finding nothing still gives the columns.
-        if number == 0 or matches[:, number].any()
+        _score(assessed, each.arg_true(), each.name, limits, knowledge.allow) for each in matches
     )
     cover = (
         pl.when("allowed").then(ALLOWED).when(knowledge.verdicts.dismissed(found)).then(DISMISSED)
@@ -118,7 +119,7 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
     # A weak remainder must not take the place of what the analyst has just dismissed.
     worth_telling = (col("hidden_by") == ALLOWED) | (col("score") >= Severity.MEDIUM.floor)
     others = found.join(covered, on="row", maintain_order="left").filter(
-        col("cover") < col("hidden_by"), col("behaviour") != UNUSUAL, worth_telling
+        col("cover") < col("hidden_by"), col("rule") != UNUSUAL, worth_telling
     )
     least_covered = others.filter(col("cover") == col("cover").min().over("row"))
     return pl.concat([best, _best(least_covered.drop("hidden_by"))])
@@ -164,53 +165,60 @@ def trim(rows: pl.DataFrame, detail: int | None) -> pl.DataFrame:
 
 def _best(found: pl.DataFrame) -> pl.DataFrame:
     """Whatever a rule names is judged as that, however novel it is."""
-    claim = (10 * found["score"]).round() * (found["behaviour"] != UNUSUAL)
-    return found[Groups(found["key"]).argmin(-claim, ties=found["behaviour"])]
+    claim = (10 * found["score"]).round() * (found["rule"] != UNUSUAL)
+    return found[Groups(found["key"]).argmin(-claim, ties=found["rule"])]
+
+
+@cache
+def _applies(name: str) -> pl.Expr:
+    rule = CATALOGUE[name]
+    return (col("topic").is_in(rule.topics) & rule.when).fill_null(False).alias(name)
+
+
+@cache
+def _finding(name: str) -> list[pl.Expr]:
+    """The columns of a rule's findings. Those named `by ...` are for its keys."""
+    rule = CATALOGUE[name]
+    signs = signs_of(rule)
+    holding = [sign.when.fill_null(False) for sign in signs]
+    bits = (holds.cast(pl.UInt64) * (1 << bit) for bit, holds in enumerate(holding))
+    return [
+        col(*_PLACE, "direction", "hour", *_AMOUNTS[1:]),
+        (~IS_CONNECTION).alias("events"),
+        *(PLACES.get(each, col(each)).to_physical().alias(f"by {each}") for each in _places(rule)),
+        *scores.from_signs(rule.base, signs, holding),
+        (col("period") * rule.paced).alias("pace"),
+        (col("request_size") * rule.paced).alias("size"),
+        pl.sum_horizontal(0, *bits).cast(pl.UInt64).alias("signs"),
+        pl.lit(name, RULE).alias("rule"),
+    ]
+
+
+def _places(rule: Rule) -> set[str]:
+    return {*rule.subject, *rule.signature, *rule.relatives, "far_address"}
 
 
 def _score(
-    assessed: pl.DataFrame, rows: pl.Series, number: int, knowledge: Knowledge
+    assessed: pl.DataFrame, rows: pl.Series, name: str, limits: list[pl.Expr], allow: AllowList
 ) -> pl.DataFrame:
-    behaviour = CATALOGUE[number]
-    signs = signs_of(behaviour)
-    holding = [sign.when.fill_null(False) for sign in signs]
-    named = {*behaviour.subject, *behaviour.signature, *behaviour.relatives, "far_address"}
-    plan = (
-        assessed.lazy()
-        .select(pl.all().gather(rows))
-        .with_columns(**PLACES)
-        .select(
-            *_PLACE,
-            *("direction", "hour", "flows", "sent", "received", "first", "last"),
-            (~IS_CONNECTION).alias("events"),
-            *(col(name).to_physical().alias(f"by {name}") for name in named),
-            *scores.from_signs(behaviour.base, signs, holding),
-            pace=col("period") * behaviour.paced,
-            size=col("request_size") * behaviour.paced,
-            signs=pl.sum_horizontal(0, *(h * (1 << bit) for bit, h in enumerate(holding))).cast(
-                pl.UInt32
-            ),
-            behaviour=pl.lit(number, pl.UInt8),
-        )
-    )
+    rule = CATALOGUE[name]
+    plan = assessed.lazy().select(pl.all().gather(rows)).with_columns(limits).select(_finding(name))
     found = plan.collect(engine="in-memory")
 
     def key_of(salt: str, names: tuple[str, ...]) -> pl.Series:
         nobody = pl.zeros(len(found), pl.UInt64, eager=True)
-        return digest(salt, nobody, *(found[f"by {name}"] for name in names))
+        return digest(salt, nobody, *(found[f"by {each}"] for each in names))
 
-    case = key_of(behaviour.family, behaviour.subject)
-    signature = key_of(behaviour.kind, behaviour.signature)
-    by_address = tuple("far_address" if n == "proven_party" else n for n in behaviour.signature)
-    relative = (
-        key_of(f"like {behaviour.kind}", behaviour.relatives) if behaviour.relatives else signature
-    )
-    return found.drop(f"by {name}" for name in named).with_columns(
+    case = key_of(rule.family, rule.subject)
+    signature = key_of(rule.kind, rule.signature)
+    by_address = tuple("far_address" if n == "proven_party" else n for n in rule.signature)
+    relative = key_of(f"like {rule.kind}", rule.relatives) if rule.relatives else signature
+    return found.drop(f"by {each}" for each in _places(rule)).with_columns(
         row=rows,
         case=case,
-        route=relative if behaviour.crowd else case,
+        route=relative if rule.crowd else case,
         signature=signature,
-        by_address=key_of(behaviour.kind, by_address),
+        by_address=key_of(rule.kind, by_address),
         relative=relative,
-        allowed=knowledge.allow.covers(found, behaviour.kind),
+        allowed=allow.covers(found, rule.kind),
     )

@@ -11,20 +11,7 @@ from flowvane.incidents.incident import Incident
 from flowvane.outputs.charts import chart
 from flowvane.outputs.flows import readable
 from flowvane.outputs.page import TEMPLATES
-
-#: MITRE's names for the ATT&CK techniques that behaviours cite.
-TECHNIQUES = {
-    "T1021": "Remote Services",
-    "T1046": "Network Service Discovery",
-    "T1048": "Exfiltration Over Alternative Protocol",
-    "T1071": "Application Layer Protocol",
-    "T1105": "Ingress Tool Transfer",
-    "T1110": "Brute Force",
-    "T1110.003": "Password Spraying",
-    "T1498": "Network Denial of Service",
-    "T1572": "Protocol Tunneling",
-    "T1595": "Active Scanning",
-}
+from flowvane.rules.techniques import TECHNIQUES
 
 
 def environment(*packages: str, linked: bool) -> Environment:

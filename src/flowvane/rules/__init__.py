@@ -1,13 +1,13 @@
-"""Every behaviour that Flowvane can name. A summary goes to the one that scores it highest."""
+"""Every rule. A summary goes to the one that scores it highest.
 
-from flowvane.rules import calls, learned, logins, scans, transfers
-from flowvane.rules.base import Rule
+A rule is any public `Rule` in a module of this package, so a new one is listed nowhere else.
+"""
 
-CATALOGUE: tuple[Rule, ...] = (
-    *scans.RULES,
-    *logins.RULES,
-    *calls.RULES,
-    *transfers.RULES,
-    *learned.RULES,
-)
-KINDS = sorted({behaviour.kind for behaviour in CATALOGUE})
+import polars as pl
+
+from flowvane.rules.base import Rule, discover
+
+#: Each rule by its module and variable, as in `calls.BEACON`. Of equal scores, the first wins.
+CATALOGUE: dict[str, Rule] = discover(__name__, __path__)
+RULE = pl.Enum(list(CATALOGUE))
+KINDS = sorted({rule.kind for rule in CATALOGUE.values()})

@@ -1,11 +1,14 @@
-"""How a behaviour is declared, and the conditions and signs that several share.
+"""How a rule is declared, and the conditions and signs that several share.
 
-A score is a behaviour's base plus the points of each sign that holds, and the reasons of an
-incident are those same signs, so the explanation cannot drift from the ranking. Points are set so
-that no weak sign reaches medium severity (40) alone.
+A score is a rule's base plus the points of each sign that holds, and the reasons of an incident
+are those same signs, so the explanation cannot drift from the ranking. Points are set so that no
+weak sign reaches medium severity (40) alone. `flowvane.rules.columns` lists what a rule may read.
 """
 
-from dataclasses import dataclass
+import pkgutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -23,7 +26,7 @@ Stage = Literal["download", "control", "discovery", "spread", "theft"]
 class Sign(NamedTuple):
     points: float | pl.Expr
     when: pl.Expr
-    #: A template over the summary's columns and the incident's totals; see `explain`.
+    #: A template over the summary's columns and the incident's totals; see `explanation`.
     reason: str
     #: The least score of anything that shows this sign.
     floor: float = 1
@@ -54,6 +57,20 @@ class Rule:
     crowd: str | None = None
     #: The topics of the summaries that it judges.
     topics: tuple[str, ...] = ("connection",)
+    #: Values for its templates, besides the columns and the shared `FACTS`.
+    facts: Mapping[str, pl.Expr] = field(default_factory=dict)
+    #: Whether the models' opinions add to its score.
+    corroborated: bool = True
+
+
+def discover(package: str, path: Iterable[str]) -> dict[str, Rule]:
+    """The public rules of a package's modules. No module may import another's rule."""
+    return {
+        f"{module.name}.{name}": value
+        for module in pkgutil.iter_modules(path)
+        for name, value in vars(import_module(f"{package}.{module.name}")).items()
+        if isinstance(value, Rule) and not name.startswith("_")
+    }
 
 
 INBOUND = col("direction") == "inbound"
@@ -83,6 +100,8 @@ PLACES = {
 #: How long the source had been active before it first used the channel, in microseconds.
 HISTORY = col("channel_first") - col("host_first")
 LASTED = (col("channel_last") - col("channel_first")) / SECOND
+
+FACTS = {"channel_lasted": LASTED, "history": HISTORY / SECOND}
 
 DAY = 24 * HOUR
 #: How long this host had been active before anyone here used the service, in microseconds.

@@ -115,12 +115,12 @@ BEACON = on_channel(
     stage="control",
 )
 
-FAILED_SHARE = col("channel_failed") / col("channel_flows")
+_FAILED_SHARE = col("channel_failed") / col("channel_flows")
 _OFFLINE = (col("sweep_fruitless") >= 8) & ports.among(ports.WEB)
 
 CALLBACK = on_channel(
     kind="callback",
-    when=(pl.when(col("check_ins") >= 100).then(0.3).otherwise(0.6) <= FAILED_SHARE)
+    when=(pl.when(col("check_ins") >= 100).then(0.3).otherwise(0.6) <= _FAILED_SHARE)
     & (col("channel_attempts") >= 5)
     & (col("check_ins") >= 5)
     & (LASTED >= 120)
@@ -153,6 +153,7 @@ CALLBACK = on_channel(
         Sign(-24, col("port") == 25, "Less worrying: mail servers retry for days by design."),
         Sign(-34, INTERNAL, "Less worrying: inside a network this is most often a stale setting."),
     ),
+    facts={"failed_share": _FAILED_SHARE, "session": SESSION},
     compare=("failed_share", "attempts"),
     technique="T1071",
     stage="control",
@@ -205,10 +206,8 @@ LONG_SESSION = on_channel(
         WIDELY_USED,
         Sign(-12, ports.among(ports.STANDING), "Less worrying: {service} stays open by design."),
     ),
+    facts={"session": SESSION},
     compare=("longest",),
     technique="T1572",
     stage="control",
 )
-
-
-RULES = (BEACON, CALLBACK, RECONNECTING, LONG_SESSION)

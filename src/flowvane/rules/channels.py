@@ -1,4 +1,4 @@
-"""What the behaviours of one host towards one endpoint have in common."""
+"""What the rules on one host towards one endpoint have in common."""
 
 from functools import partial
 
@@ -17,6 +17,7 @@ from flowvane.rules.base import (
     ODD_PORT,
     Rule,
 )
+from flowvane.rules.thresholds import threshold
 
 # One family: a beacon whose server dies turns into a callback, and keeps its id.
 on_channel = partial(
@@ -37,9 +38,11 @@ USUAL_SERVER = (
     INTERNAL | ((col("client_channels") >= 3) & ~NEW_SERVICE) | (col("inside_hosts") < 10)
 )
 
+_CHECK_INS = threshold("beacon_check_ins", 12, "Regular check-ins that make a beacon")
+
 STEADY = col("steadiness") >= 0.8
 REGULAR = (
-    (col("check_ins") >= 12)
+    (col("check_ins") >= _CHECK_INS)
     & ((col("period") >= 3) | STEADY)
     & (pl.when(col("check_ins") >= 20).then(120).otherwise(300) <= LASTED)
     # Chance makes a few gaps alike, but not many.

@@ -21,7 +21,7 @@ _BYSTANDER = (
 
 _RESEMBLES = Sign(15, col("resembles"), "It is like an attack that an analyst confirmed.", floor=45)
 
-#: These add to every behaviour that a rule names.
+#: These add to every rule that is `corroborated`.
 CORROBORATION = (
     Sign(
         (2 + 2 * col("surprise")).clip(0, 6),
@@ -34,6 +34,7 @@ CORROBORATION = (
 
 UNUSUAL = Rule(
     kind="unusual",
+    corroborated=False,
     family="unusual",
     subject=("src_ip", "direction", "site", "port", "proto"),
     signature=CHANNEL,
@@ -66,6 +67,7 @@ UNUSUAL = Rule(
 
 CLASSIFIED = Rule(
     kind="learned_attack",
+    corroborated=False,
     family="learned",
     subject=("src_ip",),
     signature=CHANNEL,
@@ -78,6 +80,7 @@ CLASSIFIED = Rule(
 
 INDICATOR = Rule(
     kind="indicator",
+    corroborated=False,
     family="indicator",
     subject=("indicator",),
     signature=("src_ip", "dst_ip"),
@@ -90,5 +93,3 @@ INDICATOR = Rule(
         Sign(18, ~FRUITLESS, "The two exchanged data."),
     ),
 )
-
-RULES = (UNUSUAL, CLASSIFIED, INDICATOR)

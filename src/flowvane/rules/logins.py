@@ -160,5 +160,3 @@ SPRAYING = replace(
     compare=("hosts_tried", "sent_per_flow"),
     technique="T1110.003",
 )
-
-RULES = (GUESSING, OUTSIDE_GUESSING, SPRAYING, SPREAD)

@@ -17,11 +17,16 @@ from flowvane.rules.base import (
     Rule,
     Sign,
 )
+from flowvane.rules.thresholds import threshold
+
+_PORTS = threshold("scan_ports", 15, "Ports tried in vain on one host in a day that make a scan")
+_INSIDE_HOSTS = threshold("sweep_inside_hosts", 12, "Inside hosts tried in vain that make a sweep")
+_OUTSIDE_HOSTS = threshold("sweep_outside_hosts", 25, "The same for outside hosts")
+_FLOOD = threshold("flood_connections", 500, "Failed connections in an hour that make a flood")
 
 
-def _mostly_fruitless(scope: str, at_least: int | pl.Expr) -> pl.Expr:
-    fruitless = col(f"{scope}_fruitless")
-    return (fruitless >= at_least) & (fruitless >= 0.6 * col(f"{scope}_channels"))
+def _mostly_fruitless(fruitless: str, channels: str, at_least: int | pl.Expr) -> pl.Expr:
+    return (col(fruitless) >= at_least) & (col(fruitless) >= 0.6 * col(channels))
 
 
 # What a scan found open belongs to it; what the host uses every day does not.
@@ -30,7 +35,8 @@ _TRACEROUTE = (col("proto") == UDP) & col("port").is_between(
     ports.TRACEROUTE[0], ports.TRACEROUTE[-1]
 )
 _MANY_PORTS = (
-    (_mostly_fruitless("pair", 15) & _PART_OF_IT) | (~col("sized") & (col("pair_channels") >= 100))
+    (_mostly_fruitless("pair_fruitless", "pair_channels", _PORTS) & _PART_OF_IT)
+    | (~col("sized") & (col("pair_channels") >= 100))
 ) & ~(_TRACEROUTE & (col("pair_channels") <= 101))
 
 # Browsers and clocks call many servers, and lose them all at once when the line is down.
@@ -40,14 +46,16 @@ _SWEEP_SIZE = (
     .when(ports.among(ports.HOUSEKEEPING) | (ports.among(ports.WEB, ports.DNS) & ~INTERNAL))
     .then(100)
     .when(INTERNAL)
-    .then(12)
-    .otherwise(25)
+    .then(_INSIDE_HOSTS)
+    .otherwise(_OUTSIDE_HOSTS)
 )
 _MANY_HOSTS = (
-    (_mostly_fruitless("sweep", _SWEEP_SIZE) & _PART_OF_IT)
+    (_mostly_fruitless("sweep_fruitless", "sweep_channels", _SWEEP_SIZE) & _PART_OF_IT)
     # A few ports on each of a few hosts, too few of either to count alone.
     | (
-        _mostly_fruitless("source", pl.when(INTERNAL).then(40).otherwise(100))
+        _mostly_fruitless(
+            "source_fruitless", "source_channels", pl.when(INTERNAL).then(40).otherwise(100)
+        )
         & FRUITLESS
         & ~ports.among(ports.WEB)
         & ~ports.ROUTINE
@@ -111,9 +119,9 @@ HOST_SWEEP = Rule(
 )
 
 
-def _from_outside(scan: Rule, when: pl.Expr, scope: str) -> Rule:
+def _from_outside(scan: Rule, when: pl.Expr, fruitless: pl.Expr) -> Rule:
     """Anything on the Internet is scanned all day, so all outside scanners share one incident."""
-    thorough = col(f"{scope}_fruitless") >= 100
+    thorough = fruitless >= 100
     return replace(
         scan,
         family="outside scan",
@@ -122,7 +130,7 @@ def _from_outside(scan: Rule, when: pl.Expr, scope: str) -> Rule:
         base=32,
         signs=(
             Sign(
-                8 + col(f"{scope}_fruitless").log10(),
+                8 + fruitless.log10(),
                 thorough,
                 "That is a deliberate survey, beyond the usual stray probes.",
             ),
@@ -130,6 +138,9 @@ def _from_outside(scan: Rule, when: pl.Expr, scope: str) -> Rule:
         technique="T1595",
     )
 
+
+OUTSIDE_PORT_SCAN = _from_outside(PORT_SCAN, _MANY_PORTS, col("pair_fruitless"))
+OUTSIDE_SWEEP = _from_outside(HOST_SWEEP, _MANY_HOSTS & ~_MANY_PORTS, col("sweep_fruitless"))
 
 PROBES = Rule(
     kind="internet_probes",
@@ -149,7 +160,7 @@ _PER_SECOND = col("flows") / col("busy_seconds").clip(1)
 _OTHER_HOURS = (col("channel_flows") - col("flows")) / (col("channel_hours") - 1).clip(1)
 _IN_VAIN = col("empty") * 2 > col("flows")
 _ONE_SOURCE = ~(ports.among(ports.HOUSEKEEPING) & INTERNAL) & (
-    (_IN_VAIN & (col("flows") >= 500) & (_PER_SECOND >= 5))
+    (_IN_VAIN & (col("flows") >= _FLOOD) & (_PER_SECOND >= 5))
     | (
         (col("flows") >= 1000)
         & (_PER_SECOND >= 15)
@@ -206,13 +217,4 @@ FLOOD = Rule(
     ),
     compare=("service_flows", "service_failed_share"),
     technique="T1498",
-)
-
-RULES = (
-    PORT_SCAN,
-    HOST_SWEEP,
-    _from_outside(PORT_SCAN, _MANY_PORTS, "pair"),
-    _from_outside(HOST_SWEEP, _MANY_HOSTS & ~_MANY_PORTS, "sweep"),
-    PROBES,
-    FLOOD,
 )

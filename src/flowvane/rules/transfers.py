@@ -133,5 +133,3 @@ DOWNLOAD = on_channel(
     technique="T1105",
     stage="download",
 )
-
-RULES = (UPLOAD, TUNNEL, DOWNLOAD)
