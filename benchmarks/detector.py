@@ -7,8 +7,8 @@ import xgboost
 from harness import WORK, install_peers, report, time_call, time_command
 
 from flowvane import Detector
+from flowvane.algorithms.boosted_trees import BoostedTrees
 from flowvane.models import FuzzyCMeans
-from flowvane.models.boosted_trees import BoostedTrees
 
 N_NORMAL_KINDS, N_KINDS = 30, 42
 

@@ -3,8 +3,8 @@ from .api.flows import read as read
 from .api.scan import Scan as Scan
 from .api.scan import scan as scan
 from .errors import FlowvaneError as FlowvaneError
-from .evaluation.evaluating import cross_validate as cross_validate
-from .evaluation.evaluating import evaluate as evaluate
-from .evaluation.replaying import replay as replay
+from .evaluation.evaluation import cross_validate as cross_validate
+from .evaluation.evaluation import evaluate as evaluate
+from .evaluation.replay import replay as replay
 from .incidents.incident import Incident as Incident
 from .incidents.incident import Severity as Severity

@@ -27,6 +27,10 @@ def stored(name):
     return method_named(name).fit(*rows(2500, 0), TASK).to_arrays()
 
 
+def probabilities(method, X):
+    return method.learner.probabilities(method.rows(X))
+
+
 def loaded(name, **changes):
     return method_named(name).from_arrays({**stored(name), **changes}, TASK)
 
@@ -34,7 +38,7 @@ def loaded(name, **changes):
 @each_method
 def test_a_file_sorted_by_class_is_learnt_whole(name):
     X, y = rows(500, 1)
-    assert np.mean(loaded(name).probabilities(X).argmax(axis=1) == y) > 0.97
+    assert np.mean(probabilities(loaded(name), X).argmax(axis=1) == y) > 0.97
 
 
 @each_method
@@ -43,9 +47,9 @@ def test_learning_goes_on_alike_after_loading(name):
     X, y = rows(400, 1, n_classes=4)
     for method in (trained, resumed):
         for batch in np.tile(np.arange(400).reshape(100, 4).T, (4, 1)):
-            method.partial_fit(X[batch], y[batch])
-    assert np.array_equal(resumed.probabilities(X), trained.probabilities(X))
-    assert np.mean(resumed.probabilities(X[y == 3]).argmax(axis=1) == 3) > 0.5
+            method.learn(X[batch], y[batch])
+    assert np.array_equal(probabilities(resumed, X), probabilities(trained, X))
+    assert np.mean(probabilities(resumed, X[y == 3]).argmax(axis=1) == 3) > 0.5
 
 
 @each_method

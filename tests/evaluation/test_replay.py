@@ -10,10 +10,10 @@ from sklearn.linear_model import SGDClassifier
 from tables_of_traffic import NUMBERS, hidden, rows, training_rows
 
 from flowvane import Detector, FlowvaneError, replay
-from flowvane.detector.adaptive import Adaptive
-from flowvane.detector.anchor import Anchor
+from flowvane.adaptation.anchor import Anchor
+from flowvane.adaptation.monitor import Monitor, RiseDetector
+from flowvane.adaptation.updates import Adaptive
 from flowvane.detector.memory import Answers
-from flowvane.detector.monitor import Alarm, Monitor
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +173,7 @@ def test_errors_alone_raise_a_drift(detector):
 
 def test_confirmation_lets_a_blip_pass():
     blip = np.r_[np.zeros(1000), np.ones(12), np.zeros(1000)].astype(bool)
-    assert (len(Alarm().update(blip)), Alarm(chunk=250).update(blip)) == (1, [])
+    assert (len(RiseDetector().update(blip)), RiseDetector(chunk=250).update(blip)) == (1, [])
 
 
 def test_shuffled_rows_raise_at_most_one_drift(detector):

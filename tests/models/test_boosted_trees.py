@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from flowvane.models.boosted_trees import BoostedTrees
+from flowvane.algorithms.boosted_trees import BoostedTrees
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -1,7 +1,9 @@
 """One set of checks over every public estimator."""
 
 import copy
+import inspect
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -9,7 +11,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
-from flowvane import models, selection
+from flowvane import Detector, models, selection
+from flowvane.drift import HDDMA, HDDMW
 
 PUBLIC = [getattr(package, name) for package in (models, selection) for name in package.__all__]
 ESTIMATORS = [each for each in PUBLIC if isinstance(each, type) and issubclass(each, BaseEstimator)]
@@ -96,3 +99,9 @@ def test_batch_size_and_unseen_codes(kind, rows):
     for size in (1, 7):
         pieces = [result(estimator, X[at : at + size]) for at in range(0, len(X), size)]
         np.testing.assert_allclose(np.concatenate(pieces), whole, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [*ESTIMATORS, HDDMA, HDDMW, Detector], ids=lambda k: k.__name__)
+def test_a_docstring_lists_the_parameters_in_order(kind):
+    section = inspect.getdoc(kind).partition("Parameters\n----------\n")[2].split("\n\n")[0]
+    assert re.findall(r"^(\w+) : ", section, re.M) == list(inspect.signature(kind).parameters)

@@ -5,8 +5,8 @@ from scipy.special import logsumexp, softmax
 from sklearn.datasets import make_blobs
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from flowvane.algorithms.clustering import fuzzy_c_means, memberships
 from flowvane.models import PNN, FuzzyCMeans
-from flowvane.models.clustering import fuzzy_c_means, memberships
 
 
 @parametrize_with_checks([FuzzyCMeans(3), PNN(), PNN(n_centers=5)])

@@ -3,6 +3,9 @@ import pytest
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.tree import DecisionTreeClassifier
 
+from flowvane.algorithms.cart import Cart, as_rows
+from flowvane.algorithms.naive_bayes import NaiveBayes
+from flowvane.algorithms.network import Network
 from flowvane.models import (
     DTEL,
     HoeffdingTree,
@@ -10,9 +13,6 @@ from flowvane.models import (
     RandomWeightNetwork,
     TransferNetwork,
 )
-from flowvane.models.cart import Cart, as_rows
-from flowvane.models.naive_bayes import NaiveBayes
-from flowvane.models.network import Network
 
 
 def halves(n_rows, seed, flipped=False):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
+from flowvane.algorithms.correlation import correlations
 from flowvane.selection import ForestImportance, RecursiveElimination, ReliefF
-from flowvane.selection.correlation import correlations
 
 
 def by_the_book(X, y, k, nominal=()):

@@ -30,11 +30,11 @@ def folder(tmp_path, monkeypatch):
 def test_a_small_study(cli, folder, study):
     ran = cli("study", study, "--data", folder, "--json", "--report", folder / "page.html")
     assert ran.code == 0, ran.err
-    findings, page = json.loads(ran.out), (folder / "page.html").read_text()
-    assert list(findings["files"].values()) == [str(folder / "a"), str(folder / "deep" / "b")]
-    assert all(isinstance(claim["holds"], bool) for claim in findings["claims"])
+    report, page = json.loads(ran.out), (folder / "page.html").read_text()
+    assert list(report["files"].values()) == [str(folder / "a"), str(folder / "deep" / "b")]
+    assert all(isinstance(claim["holds"], bool) for claim in report["claims"])
     assert "<svg" in page
-    tables = [part["rows"] for part in findings["results"].values()]
+    tables = [part["rows"] for part in report["results"].values()]
     last_rows = [rows[-1] for rows in tables if "detection_rate" in rows[-1]]
     assert last_rows
     for row in last_rows:
@@ -43,8 +43,8 @@ def test_a_small_study(cli, folder, study):
 
 def test_a_study_repeats_and_prints(cli, folder):
     def figures():
-        findings = json.loads(cli("study", "fcm-pnn", "--data", folder, "--json").out)
-        return [{**row, "seconds": 0} for row in findings["results"]["methods"]["rows"]]
+        report = json.loads(cli("study", "fcm-pnn", "--data", folder, "--json").out)
+        return [{**row, "seconds": 0} for row in report["results"]["methods"]["rows"]]
 
     assert figures() == figures()
     assert "failure analysis rate" in " ".join(

@@ -1,4 +1,4 @@
-"""`score --cluster`: workers read and score; only the verdicts come back."""
+"""`score --cluster`: workers read and score; only the predictions come back."""
 
 import polars as pl
 

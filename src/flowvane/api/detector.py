@@ -25,15 +25,25 @@ class Detector:
     Data is the path of a feature table or of flow logs, a list of paths, a Polars or pandas
     frame, or an array.
 
-    Args:
-        method: `hybrid`, or one of the papers' methods.
-        false_alarm_rate: The share of normal rows that may be flagged.
-        features: A feature selector, such as `relieff:20`.
-        rows: A row selector, such as `fuzziness:0.1`.
-        seed: Seeds every random choice.
-        ignore: Columns not to use.
-        home: For flow logs, your networks. The model keeps them, and uses them when it scores.
+    Parameters
+    ----------
+    method : str, default="hybrid"
+        `hybrid`, or one of the papers' methods.
+    false_alarm_rate : float, default=0.01
+        The share of normal rows that may be flagged.
+    features : str, default=None
+        A feature selector, such as `relieff:20`.
+    rows : str, default=None
+        A row selector, such as `fuzziness:0.1`.
+    seed : int, default=0
+        Seeds every random choice.
+    ignore : iterable of str, default=()
+        Columns not to use.
+    home : str or iterable of str, default=None
+        For flow logs, your networks. The model keeps them, and uses them when it scores.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X = np.r_[rng.normal(10, 1, (900, 2)), rng.normal([20, 10], 1, (100, 2))]
     >>> detector = Detector().fit(X, ["normal"] * 900 + ["flood"] * 100)
@@ -104,11 +114,11 @@ class Detector:
         keeps its place, as a row of nulls.
         """
         features, gaps = self._features(data, options)
-        verdicts = self.model.score(features)
+        predictions = self.model.score(features)
         if explain:
-            X, flagged = self.model.encoding.apply(features), np.flatnonzero(verdicts["attack"])
-            verdicts = verdicts.with_columns(explanation.reasons(self.model, X, flagged))
-        return with_gaps(verdicts, gaps)
+            X, flagged = self.model.encoding.apply(features), np.flatnonzero(predictions["attack"])
+            predictions = predictions.with_columns(explanation.reasons(self.model, X, flagged))
+        return with_gaps(predictions, gaps)
 
     def predict(self, data: Any) -> NDArray[np.int8]:
         """1 for each row that is flagged, and 0 for the others."""

@@ -68,16 +68,16 @@ def places(n_rows: int, gaps: tuple[int, ...]) -> np.ndarray[Any, Any]:
     return np.delete(np.arange(n_rows + len(gaps)), np.array(gaps, int))
 
 
-def with_gaps(verdicts: pl.DataFrame, gaps: tuple[int, ...]) -> pl.DataFrame:
-    """Put a row of nulls for each malformed line, so that later verdicts stay beside their rows.
+def with_gaps(predictions: pl.DataFrame, gaps: tuple[int, ...]) -> pl.DataFrame:
+    """Put a row of nulls for each malformed line, so that later predictions stay beside their rows.
 
     >>> with_gaps(pl.DataFrame({"attack": [1, 0]}), (1,))["attack"].to_list()
     [1, None, 0]
     """
     if not gaps:
-        return verdicts
-    order = np.argsort(np.r_[places(len(verdicts), gaps), gaps])
-    return pl.concat([verdicts, verdicts.clear(len(gaps))])[order]
+        return predictions
+    order = np.argsort(np.r_[places(len(predictions), gaps), gaps])
+    return pl.concat([predictions, predictions.clear(len(gaps))])[order]
 
 
 def is_array(data: Any) -> bool:

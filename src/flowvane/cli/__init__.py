@@ -49,7 +49,7 @@ _SHORT_HELP: dict[Callable[..., None], str] = {
     watch.verdict: "Mark an incident as benign or an attack, or undo that.",
     watch.models: "List a state folder's model versions, or roll back to one.",
     detector.train: "Train a detector on tables or flow logs.",
-    detector.score: "Give each row a score, a verdict and a category.",
+    detector.score: "Give each row a score, a prediction and a category.",
     detector.evaluate: "Measure a model on labelled rows.",
     replay.replay: "Measure a model as it learns from a stream of rows.",
     select.select: "Rank features, or keep only the best features and rows.",

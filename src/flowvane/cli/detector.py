@@ -59,8 +59,8 @@ def train(
 ) -> None:
     """Train a detector on labelled tables or flow logs, or on normal traffic alone."""
     from flowvane.api.detector import Detector
+    from flowvane.outputs.predictions import describe_training
     from flowvane.outputs.targets import check_target
-    from flowvane.outputs.verdicts import describe_training
     from flowvane.readers import ReadOptions
 
     check_target(output, inputs)
@@ -83,10 +83,10 @@ def score(
     until: Until = None,
     timezone: Timezone = "UTC",
 ) -> None:
-    """Give each row a score, a verdict and a category, in input order."""
+    """Give each row a score, a prediction and a category, in input order."""
     from flowvane.api.detector import Detector
+    from flowvane.outputs.predictions import write_predictions
     from flowvane.outputs.targets import check_target
-    from flowvane.outputs.verdicts import write_verdicts
     from flowvane.readers import ReadOptions
 
     check_target(output, [model, *inputs])
@@ -95,11 +95,11 @@ def score(
     if cluster:
         from flowvane.api.cluster_scores import score_on
 
-        verdicts = score_on(cluster, detector.model, inputs, options, explain)
+        predictions = score_on(cluster, detector.model, inputs, options, explain)
     else:
-        verdicts = detector.score(inputs, explain=explain, options=options)
-    write_verdicts(verdicts, output)
-    scored, flagged = verdicts["score"].count(), verdicts["attack"].sum()
+        predictions = detector.score(inputs, explain=explain, options=options)
+    write_predictions(predictions, output)
+    scored, flagged = predictions["score"].count(), predictions["attack"].sum()
     say(f"Scored {count(scored, 'row')}, and flagged {flagged:,}.")
 
 
@@ -120,7 +120,7 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled rows."""
     from flowvane.api.detector import Detector
-    from flowvane.evaluation import evaluating, evaluation_page
+    from flowvane.evaluation import evaluation, evaluation_page
     from flowvane.outputs.sections import print_sections
     from flowvane.outputs.targets import check_target
     from flowvane.readers import ReadOptions
@@ -128,9 +128,9 @@ def evaluate(
     check_target(report, [model, *inputs])
     detector, options = Detector.load(model, home), ReadOptions.parse(since, until, timezone)
     if folds is None:
-        result = evaluating.evaluate(detector, inputs, label=label, options=options)
+        result = evaluation.evaluate(detector, inputs, label=label, options=options)
     else:
-        result = evaluating.cross_validate(
+        result = evaluation.cross_validate(
             detector, inputs, folds=folds, label=label, options=options
         )
     if report:

@@ -40,7 +40,7 @@ def replay(
         bool, Option("--confirm-drift", help="Wait for the next chunk to bear a drift out.")
     ] = False,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write each row's verdict.")
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write each row's prediction.")
     ] = None,
     label: Label = None,
     home: ModelHome = None,
@@ -53,15 +53,16 @@ def replay(
 ) -> None:
     """Run labelled rows as a stream: judge each, then learn from the few that are asked about."""
     from flowvane.api.detector import Detector
-    from flowvane.evaluation import replay_page, replaying
+    from flowvane.evaluation import replay_page
+    from flowvane.evaluation.replay import replay as replay_rows
+    from flowvane.outputs.predictions import write_predictions
     from flowvane.outputs.sections import print_sections
     from flowvane.outputs.targets import check_target
-    from flowvane.outputs.verdicts import write_verdicts
     from flowvane.readers import ReadOptions
 
     for target in (output, report):
         check_target(target, [model, *inputs])
-    result = replaying.replay(
+    result = replay_rows(
         Detector.load(model, home),
         inputs,
         label_budget=label_budget,
@@ -73,7 +74,7 @@ def replay(
         options=ReadOptions.parse(since, until, timezone),
     )
     if output:
-        write_verdicts(result.verdicts, output)
+        write_predictions(result.verdicts, output)
     if report:
         result.write_report(report)
     say(f"{replay_page.headline(result.figures)}.", *result.figures["warnings"])

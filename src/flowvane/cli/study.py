@@ -29,10 +29,10 @@ def study(
     from flowvane.studies import run_study
 
     check_target(report, [])
-    findings = run_study(name, data, seed, sample)
+    results = run_study(name, data, seed, sample)
     if as_json:
-        print(json.dumps(findings.to_json(), indent=2))
+        print(json.dumps(results.to_json(), indent=2))
     else:
-        print_sections(findings.sections())
+        print_sections(results.sections())
     if report:
-        write_page(report, f"The {findings.study} study", findings.paper, findings.sections())
+        write_page(report, f"The {results.study} study", results.paper, results.sections())

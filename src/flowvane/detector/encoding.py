@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import BLOCK, Floats
 from flowvane.jit import kernel
-from flowvane.models.blocks import BLOCK, Floats
 
 #: Rarer values than these share one code with the values that training never saw.
 MAX_VALUES = 254
-#: Text that no reader would spell otherwise.
+#: Text that a reader would leave exactly as it is.
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import Floats, over_spans
+from flowvane.algorithms.distances import squared_distances
 from flowvane.detector.model import Model
 from flowvane.detector.scaling import Scaling
-from flowvane.models.blocks import Floats, over_spans
-from flowvane.models.distances import squared_distances
 
 _SPAN = 2048
 

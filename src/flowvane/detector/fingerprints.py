@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowvane.models.blocks import Floats
+from flowvane.algorithms.blocks import Floats
 
 
 def fingerprints(X: Floats) -> NDArray[np.uint64]:

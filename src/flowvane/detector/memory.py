@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import Floats
 from flowvane.detector.arrays import Arrays, require, take
 from flowvane.detector.methods.base import Classes, Task
-from flowvane.models.blocks import Floats
 
 NORMAL_ROWS = 4000
 ATTACK_ROWS = 3000

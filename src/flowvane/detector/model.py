@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import Floats, over_spans
 from flowvane.detector.encoding import Encoding
 from flowvane.detector.memory import Memory
-from flowvane.detector.methods.base import Classes, Method, Task, Verdicts
+from flowvane.detector.methods.base import Classes, Method, Predictions, Task
 from flowvane.errors import FlowvaneError
-from flowvane.models.blocks import Floats, over_spans
 from flowvane.readers.tables.table import NORMAL, Table
 
 #: The category of a flagged row that is like no attack in training.
@@ -92,16 +92,16 @@ class Model:
     def score(self, rows: pl.DataFrame | NDArray[np.floating]) -> pl.DataFrame:
         """`score`, `attack` and `category` for a frame of features, or for encoded rows."""
 
-        def judge_span(start: int, stop: int) -> Verdicts:
+        def judge_span(start: int, stop: int) -> Predictions:
             return self.judge(self.encoding.apply(rows[start:stop]))
 
         spans = over_spans(judge_span, len(rows), _SPAN)
-        verdicts = Verdicts(*map(np.concatenate, zip(*spans, strict=True)))
-        return tabulate(verdicts, self.summary.classes)
+        predictions = Predictions(*map(np.concatenate, zip(*spans, strict=True)))
+        return tabulate(predictions, self.summary.classes)
 
-    def judge(self, X: Floats) -> Verdicts:
+    def judge(self, X: Floats) -> Predictions:
         if not len(X):
-            return Verdicts(np.empty(0), np.empty(0, np.int64))
+            return Predictions(np.empty(0), np.empty(0, np.int64))
         return self.method.judge(np.asfortranarray(X), self.threshold)
 
     def at_home(self, networks: list[str]) -> "Model":
@@ -134,12 +134,12 @@ class Model:
             )
 
 
-def tabulate(verdicts: Verdicts, names: list[str]) -> pl.DataFrame:
+def tabulate(predictions: Predictions, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame(
         {
-            "score": verdicts.scores,
-            "attack": (verdicts.classes > 0).view(np.int8),
-            "category": pl.Series(names).gather(verdicts.classes),
+            "score": predictions.scores,
+            "attack": (predictions.classes > 0).view(np.int8),
+            "category": pl.Series(names).gather(predictions.classes),
         }
     )
 

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from flowvane.algorithms.blocks import BLOCK, Floats, new_block, run
+from flowvane.algorithms.clustering import fuzzy_c_means
+from flowvane.algorithms.density import block_log_density
+from flowvane.algorithms.distances import squared_distances
 from flowvane.detector.arrays import Arrays, require, take
 from flowvane.detector.scaling import Scaling, in_rows, scale_values
 from flowvane.jit import kernel
-from flowvane.models.blocks import BLOCK, Floats, new_block, run
-from flowvane.models.clustering import fuzzy_c_means
-from flowvane.models.density import block_log_density
-from flowvane.models.distances import squared_distances
 
 _ROUNDS = 15
 #: No unit is narrower than this, in scaled units, however alike its rows are.

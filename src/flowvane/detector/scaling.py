@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from flowvane.algorithms.blocks import Floats, columns_of, run
 from flowvane.detector.arrays import Arrays, take
 from flowvane.jit import kernel
-from flowvane.models.blocks import Floats, columns_of, run
 
-#: The least spread of the logarithms. A column that never varied is not infinitely strict.
+#: The least spread of the logarithms, so that a column that never varied is not divided by zero.
 _LEAST_SPREAD = 0.2
 
 # A value's bin is the top of its own bits: the exponent, and five bits that cut each doubling

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from flowvane.detector.arrays import Arrays, require, take
 
-#: The last quantile still has this many rows above it; past it, a straight line takes over.
+#: The highest quantile has this many rows above it. Higher values are extrapolated linearly.
 _FEWEST_ABOVE = 4
 _FAR = 1e6
 
@@ -28,7 +28,7 @@ class Tail(NamedTuple):
         halvings = np.arange(max(1, int(np.log2(len(normal) / _FEWEST_ABOVE))) + 1)
         values, firsts = np.unique(np.quantile(normal, 1 - 0.5**halvings), return_index=True)
         heights = halvings[firsts] * np.log(2)
-        # The last few knots give the slope. When they are nearly equal, it is not to be trusted.
+        # The last few knots give the slope. If they are nearly equal, that slope is unreliable.
         rise, run = np.ptp(heights[-4:]), np.ptp(values[-4:])
         slope = min(rise / run, 10) if run else 1
         return cls(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import Floats
 from flowvane.detector.encoding import Encoding
 from flowvane.detector.fingerprints import digest, fingerprints
 from flowvane.detector.memory import Memory
@@ -16,7 +17,6 @@ from flowvane.detector.methods.base import Classes, Method, Task
 from flowvane.detector.model import Model, Recipe, Summary, class_names, classes_of
 from flowvane.detector.tail import threshold
 from flowvane.errors import FlowvaneError
-from flowvane.models.blocks import Floats
 from flowvane.readers.tables.table import NORMAL, Table
 from flowvane.text import count
 
@@ -31,7 +31,7 @@ MOST_FINGERPRINTS = 150_000
 _FOLDS = 5
 _ENOUGH_HELD_BACK, _MOST_HELD_BACK = 1500, 20_000
 _SMALL_TABLE = 50_000
-#: A row that occurs more often than this is too common to keep from training.
+#: A row that occurs more often than this is never held back from training.
 _COMMON = 3
 _LIBRARIES = ("flowvane", "lightgbm", "numba", "numpy", "polars", "scikit-learn")
 
@@ -124,7 +124,7 @@ def _without(features: pl.DataFrame, ignored: list[str], table: Table) -> pl.Dat
 
 
 def _counts(labels: pl.Series) -> dict[str, int]:
-    """From the most common down."""
+    """Count each value, from the most common down."""
     counted = labels.alias("label").value_counts()
     return dict(counted.sort("count", "label", descending=[True, False]).iter_rows())
 

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import Floats
+from flowvane.algorithms.boosted_trees import MAX_LEAVES, BoostedTrees
 from flowvane.detector.arrays import Arrays, require, take
 from flowvane.detector.memory import balanced_sample
 from flowvane.detector.methods.base import Classes, Task
-from flowvane.models.blocks import Floats
-from flowvane.models.boosted_trees import MAX_LEAVES, BoostedTrees
 
 ATTACK_TREES = {
     "objective": "binary",

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from flowvane.detector.adaptive import Adaptive
-from flowvane.detector.anchor import Anchor
+from flowvane.adaptation.anchor import Anchor
+from flowvane.adaptation.policies import Frozen, Incremental, Policy, Retrained
+from flowvane.adaptation.updates import Adaptive
+from flowvane.algorithms.blocks import Floats
 from flowvane.detector.encoding import Encoding
-from flowvane.detector.learners import Incremental, Learner, ModelLearner, Retrained
-from flowvane.detector.methods.base import IncrementalMethod
+from flowvane.detector.methods.learners import LearnerMethod
 from flowvane.detector.model import Model, classes_of
 from flowvane.detector.normal import NormalModel
 from flowvane.evaluation.measures import require_labels
-from flowvane.evaluation.outside_learners import OutsideLearner
-from flowvane.models.blocks import Floats
+from flowvane.evaluation.outside_estimators import OutsideEstimator
 from flowvane.readers.tables import ATTACK, NORMAL, Table
 
 _REFERENCE_ROWS = 2000
@@ -27,26 +27,26 @@ class Contender:
     encoding: Encoding
     classes: list[str]
     anchor: Anchor
-    #: Rows whose labels the learner already has.
+    #: Rows whose labels the policy already has.
     labelled: Floats
     #: The attack types that it was trained on.
     attacks: list[str]
-    #: Each makes a fresh learner. Only a model can be retrained.
-    adaptive: Callable[[np.random.Generator], Learner]
-    frozen: Callable[[], Learner]
-    retrained: Callable[[int], Learner] | None
+    #: Each makes a fresh policy. Only a model can be retrained.
+    adaptive: Callable[[np.random.Generator], Policy]
+    frozen: Callable[[], Policy]
+    retrained: Callable[[int], Policy] | None
     about: dict[str, Any]
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
         anchor, method = Anchor.of(model), model.method
 
-        def adaptive(rng: np.random.Generator) -> Learner:
-            if isinstance(method, IncrementalMethod):
+        def adaptive(rng: np.random.Generator) -> Policy:
+            if isinstance(method, LearnerMethod):
                 return Incremental(model, method, rng)
             return Adaptive(model, anchor, rng)
 
-        def retrained(n_rows: int) -> Learner:
+        def retrained(n_rows: int) -> Policy:
             return Retrained(model, max(_FEWEST_ROWS_BETWEEN_RETRAINS, n_rows // _MOST_RETRAINS))
 
         return cls(
@@ -56,7 +56,7 @@ class Contender:
             model.memory.rows,
             list(model.summary.attacks),
             adaptive,
-            lambda: ModelLearner(model),
+            lambda: Frozen(model),
             retrained,
             model.about,
         )
@@ -80,7 +80,7 @@ class Contender:
         anchor = Anchor.calibrated(NormalModel.fit(reference), reference)
         if training:
             scaling = anchor.model.scaling
-            trained = OutsideLearner(estimator, scaling)
+            trained = OutsideEstimator(estimator, scaling)
             trained.learn(X[order], y[order], np.ones(len(order), bool))
             estimator = trained.estimator
         return cls(
@@ -89,8 +89,8 @@ class Contender:
             anchor,
             labelled,
             attacks,
-            lambda _: OutsideLearner(estimator, scaling),
-            lambda: OutsideLearner(estimator, scaling, learns=False),
+            lambda _: OutsideEstimator(estimator, scaling),
+            lambda: OutsideEstimator(estimator, scaling, learns=False),
             None,
             {"recipe": {"method": type(estimator).__name__}, "training": None},
         )

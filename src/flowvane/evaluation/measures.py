@@ -1,4 +1,4 @@
-"""Every figure of an evaluation, from verdicts that stand beside the truth."""
+"""Every figure of an evaluation, from predictions that stand beside the truth."""
 
 from collections.abc import Collection
 from dataclasses import asdict
@@ -29,15 +29,17 @@ def require_labels(table: Table) -> tuple[pl.Series, pl.Series]:
     return table.names, table.categories
 
 
-def beside_truth(verdicts: pl.DataFrame, table: Table, trained_on: Collection[str]) -> pl.DataFrame:
+def beside_truth(
+    predictions: pl.DataFrame, table: Table, trained_on: Collection[str]
+) -> pl.DataFrame:
     """Add each row's `true_name` and `true_category`, and whether training had `seen` its attack.
 
-    That is not known if either side says no more of its attacks than that they are attacks.
+    `seen` is null if the training rows or these rows do not name their types of attack.
     """
     names, categories = require_labels(table)
     vague = (names == ATTACK) | (ATTACK in trained_on) | (names == NORMAL)
     seen = pl.when(~vague).then(names.is_in(list(trained_on)))
-    return verdicts.with_columns(true_name=names, true_category=categories, seen=seen)
+    return predictions.with_columns(true_name=names, true_category=categories, seen=seen)
 
 
 def outcomes_of(rows: pl.DataFrame) -> Outcomes:

@@ -18,7 +18,7 @@ KDD_COSTS = np.array(
 
 @dataclass(frozen=True)
 class Outcomes:
-    """The four ways a verdict can turn out.
+    """The four ways a prediction can turn out.
 
     >>> Outcomes.count(actual=[1, 1, 0, 0], flagged=[1, 0, 0, 0]).rates()["detection_rate"]
     0.5

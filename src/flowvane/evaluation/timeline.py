@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowvane.adaptation.monitor import Alarm
 from flowvane.detector.encoding import Encoding
-from flowvane.detector.monitor import Drift
 from flowvane.evaluation.measures import IS_ATTACK, outcomes_of
 from flowvane.readers.tables import Table
 
@@ -29,7 +29,7 @@ def windows(rows: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def describe_drifts(
-    drifts: list[Drift], rows: pl.DataFrame, table: Table, encoding: Encoding
+    drifts: list[Alarm], rows: pl.DataFrame, table: Table, encoding: Encoding
 ) -> list[dict[str, Any]]:
     right = rows.select(pl.col("attack").cast(bool) == IS_ATTACK).to_series().fill_null(True)
     return [

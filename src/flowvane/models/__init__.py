@@ -1,8 +1,4 @@
-"""Learning algorithms on arrays, in scikit-learn's conventions.
-
-The estimators are thin classes. Their arithmetic is in modules that import neither scikit-learn
-nor SciPy, which take seconds to load.
-"""
+"""The papers' models as scikit-learn estimators: thin classes over `flowvane.algorithms`."""
 
 import lazy_loader
 

@@ -4,11 +4,11 @@ import json
 import math
 from dataclasses import replace
 
+from flowvane.algorithms.fuzziness import fuzziness
 from flowvane.incidents.episodes import LISTED
 from flowvane.incidents.incident import Incident
 from flowvane.incidents.scores import with_verdicts
 from flowvane.incidents.verdicts import Verdicts
-from flowvane.models.fuzziness import fuzziness
 from flowvane.store import incidents, outbox, verdicts
 from flowvane.store.database import State
 

@@ -5,7 +5,7 @@ import os
 from importlib import import_module
 
 from flowvane.errors import FlowvaneError
-from flowvane.studies.findings import Findings
+from flowvane.studies.results import Results
 from flowvane.studies.sources import find
 from flowvane.studies.splits import sampled
 
@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 def run_study(
     name: str, data: str | os.PathLike[str], seed: int = 0, sample: int | None = None
-) -> Findings:
+) -> Results:
     """Run a study on the files found under `data`, or on `sample` random rows of each."""
     if name.lower() not in STUDIES:
         raise FlowvaneError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")
@@ -32,4 +32,4 @@ def run_study(
     for part in study.run(tables, seed):
         _log.info("Done: %s", part.heading)
         parts.append(part)
-    return Findings(name.lower(), study.PAPER, seed, files, notes, parts)
+    return Results(name.lower(), study.PAPER, seed, files, notes, parts)

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from flowvane.algorithms.correlation import heaviest_first
 from flowvane.api.detector import Detector
 from flowvane.evaluation.metrics import percent
-from flowvane.evaluation.replaying import replay
+from flowvane.evaluation.replay import replay
 from flowvane.models import DTEL, HoeffdingTree, IncrementalEnsemble, TransferNetwork
 from flowvane.outputs import figures
 from flowvane.readers.tables import Table
 from flowvane.selection import BalancedSampler, ForestImportance, RecursiveElimination
-from flowvane.selection.base import heaviest_first
 from flowvane.studies.drift_detection import detection
-from flowvane.studies.findings import Claim, Part, Row
+from flowvane.studies.results import Claim, Part, Row
 from flowvane.studies.sources import NSL_TEST, NSL_TRAIN, File
 from flowvane.studies.splits import DETECTOR, Split, Trial, headline_rates, sampled
 
@@ -152,18 +152,19 @@ def _adapting(split: Split, learners: Mapping[str, Any], detector: Detector, see
     X, y = split.X_test, split.y_test
     # With no model to start from, the first chunk can only be guessed; it is called normal.
     models = {**learners, _SCRATCH: TransferNetwork(random_state=seed)}
-    verdicts = {name: _predict_then_learn(model, X, y) for name, model in models.items()}
+    predictions = {name: _predict_then_learn(model, X, y) for name, model in models.items()}
     for budget in (0.01, 1):
         replayed = replay(detector, split.test, label_budget=budget, seed=seed)
-        verdicts[f"{DETECTOR}, {budget:.0%} of labels"] = replayed.verdicts["attack"].to_numpy()
+        predictions[f"{DETECTOR}, {budget:.0%} of labels"] = replayed.verdicts["attack"].to_numpy()
     rows = {
-        name: {"learner": name, **headline_rates(y, flagged)} for name, flagged in verdicts.items()
+        name: {"learner": name, **headline_rates(y, flagged)}
+        for name, flagged in predictions.items()
     }
     curves = {
         name.replace(DETECTOR, "Default").removesuffix(" of labels"): _so_far(
             (flagged > 0) == (y > 0)
         )
-        for name, flagged in verdicts.items()
+        for name, flagged in predictions.items()
     }
     return Part(
         "adapting",

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowvane.algorithms.learner import Codes, Matrix
 from flowvane.api.detector import Detector
 from flowvane.drift import HDDMA, HDDMW, drifting_rows, restart_on_drift, score_detections, sine1
-from flowvane.evaluation.replaying import replay
+from flowvane.evaluation.replay import replay
 from flowvane.models import HoeffdingTree
-from flowvane.models.stream import Codes, Matrix
 from flowvane.outputs import figures
 from flowvane.outputs.page import Picture
-from flowvane.studies.findings import Claim, Part, Row
+from flowvane.studies.results import Claim, Part, Row
 from flowvane.studies.splits import DETECTOR, Split, headline_rates, pooled
 
 _POINTS = [20_000, 40_000, 60_000, 80_000]
@@ -63,13 +63,13 @@ def detection(split: Split, columns: np.ndarray, seed: int) -> Part:
 def _default_detector(split: Split, seed: int) -> Row:
     fold = next(Split.folds(split.train, 10, seed))
     stream = pooled(fold.test, split.test)
-    verdicts = replay(Detector(seed=seed).fit(fold.train), stream, seed=seed).verdicts
+    predictions = replay(Detector(seed=seed).fit(fold.train), stream, seed=seed).verdicts
     attacks = np.concatenate([fold.y_test, split.y_test])
     return {
         "stream": _JOINED,
         "detector": DETECTOR,
-        **score_detections(verdicts["drift"].cast(bool).arg_true(), [len(fold.test)])._asdict(),
-        "accuracy": headline_rates(attacks, verdicts["attack"].to_numpy())["accuracy"],
+        **score_detections(predictions["drift"].cast(bool).arg_true(), [len(fold.test)])._asdict(),
+        "accuracy": headline_rates(attacks, predictions["attack"].to_numpy())["accuracy"],
     }
 
 

@@ -6,15 +6,15 @@ from typing import Self
 
 import numpy as np
 
+from flowvane.algorithms.learner import Codes, Matrix
 from flowvane.api.detector import Detector
 from flowvane.detector.scaling import Scaling
 from flowvane.evaluation.metrics import confusion_matrix, percent
 from flowvane.models import PNN, FuzzyCMeans
-from flowvane.models.stream import Codes, Matrix
 from flowvane.outputs import figures
 from flowvane.readers.tables import Table
 from flowvane.selection import choose_features
-from flowvane.studies.findings import Claim, Part
+from flowvane.studies.results import Claim, Part
 from flowvane.studies.sources import KDD_TEST, KDD_TRAIN, File
 from flowvane.studies.splits import DETECTOR, Split, Trial, categories, sampled
 
@@ -142,7 +142,7 @@ def _confusion(name: str, trial: Trial, classes: list[str]) -> Part:
     return Part(
         "confusion_" + ("default" if name == DETECTOR else "fcm_pnn"),
         f"Confusion matrix: {name}",
-        "Each row is a true class, and each column a verdict.",
+        "Each row is a true class, and each column a prediction.",
         [
             {"actual": actual, **dict(zip(classes, counts, strict=True))}
             for actual, counts in zip(classes[:-1], cells.tolist(), strict=True)

@@ -13,7 +13,7 @@ from flowvane.outputs.page import Picture
 from flowvane.readers.tables import Table
 from flowvane.selection import FuzzinessSampler, choose_rows
 from flowvane.studies.classifiers import SVM, stock_classifiers
-from flowvane.studies.findings import Claim, Part, Row
+from flowvane.studies.results import Claim, Part, Row
 from flowvane.studies.sources import NSL_TEST, NSL_TRAIN, File
 from flowvane.studies.splits import DETECTOR, Split
 

@@ -14,8 +14,8 @@ from flowvane.readers.tables import Table
 from flowvane.selection import choose_features
 from flowvane.studies import relieff_paper as paper
 from flowvane.studies.classifiers import KNN, SVM, TREE, stock_classifiers
-from flowvane.studies.findings import Claim, Part, Row
 from flowvane.studies.relieff_weights import weighting
+from flowvane.studies.results import Claim, Part, Row
 from flowvane.studies.sources import NSL_TEST, NSL_TRAIN, UNSW_TEST, UNSW_TRAIN, File
 from flowvane.studies.splits import DETECTOR, Split, Trial, pooled
 

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from flowvane.models.stream import Matrix
+from flowvane.algorithms.correlation import Indices, correlations, heaviest_first, prune
+from flowvane.algorithms.learner import Matrix
 from flowvane.outputs import figures
 from flowvane.outputs.page import Picture
-from flowvane.selection import ReliefF
-from flowvane.selection.base import Indices, heaviest_first
-from flowvane.selection.correlation import correlations, prune
-from flowvane.selection.specs import IMPROVED
-from flowvane.studies.findings import Claim, Part
+from flowvane.selection import IMPROVED, ReliefF
 from flowvane.studies.relieff_paper import KEPT, WEIGHTS
+from flowvane.studies.results import Claim, Part
 from flowvane.studies.splits import Split
 
 

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowvane.algorithms.learner import Codes, Matrix
+from flowvane.algorithms.unit_scaling import UnitScaling
 from flowvane.api.detector import Detector
 from flowvane.detector.model import class_names, classes_of
 from flowvane.evaluation.metrics import Outcomes
-from flowvane.models.stream import Codes, Matrix
-from flowvane.models.unit_scaling import UnitScaling
 from flowvane.readers.tables import Table
 from flowvane.selection import RandomSampler
-from flowvane.studies.findings import Row
+from flowvane.studies.results import Row
 
 DETECTOR = "Flowvane's default"
 
@@ -102,13 +102,13 @@ class Split:
         began = time.perf_counter()
         detector.fit(self.train)
         trained = time.perf_counter()
-        verdicts = detector.score(self.test)
+        predictions = detector.score(self.test)
         seconds = time.perf_counter() - began
         actual, predicted = (
             classes_of(column, self.classes)
-            for column in (categories(self.test), verdicts["category"])
+            for column in (categories(self.test), predictions["category"])
         )
-        return Trial(actual, predicted, verdicts["score"].to_numpy(), trained - began, seconds)
+        return Trial(actual, predicted, predictions["score"].to_numpy(), trained - began, seconds)
 
 
 def headline_rates(actual: NDArray[Any], predicted: NDArray[Any], *more: str) -> Row:

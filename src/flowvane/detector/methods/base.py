@@ -12,13 +12,13 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import Floats
 from flowvane.detector.arrays import Arrays
-from flowvane.models.blocks import Floats
 
 Classes = NDArray[np.int64]
 
 
-class Verdicts(NamedTuple):
+class Predictions(NamedTuple):
     #: Higher is worse.
     scores: NDArray[np.float64]
     #: 0 where the row is not flagged.
@@ -44,6 +44,8 @@ class Task:
 
 
 class Method(ABC):
+    """What `--method` chooses: it is trained once, scores rows, and is stored in a model file."""
+
     #: False if it can be trained on normal rows alone.
     needs_attacks: ClassVar[bool] = True
 
@@ -52,7 +54,7 @@ class Method(ABC):
     def fit(cls, X: Floats, y: Classes, task: Task) -> Self: ...
 
     @abstractmethod
-    def judge(self, X: Floats, threshold: float) -> Verdicts:
+    def judge(self, X: Floats, threshold: float) -> Predictions:
         """Score the rows, and name the attack in each that scores above the threshold."""
 
     def scores(self, X: Floats) -> NDArray[np.float64]:
@@ -68,22 +70,8 @@ class Method(ABC):
         """Rebuild the model, checking every size and index (see `arrays.take`)."""
 
 
-class Classifier(Method):
-    """A method that gives probabilities. Its score is the log-odds of an attack."""
-
-    @abstractmethod
-    def probabilities(self, X: Floats) -> NDArray[np.floating]:
-        """One column for each of the task's classes."""
-
-    def judge(self, X: Floats, threshold: float) -> Verdicts:
-        shares = np.maximum(self.probabilities(X), 1e-300, dtype=np.float64)
-        scores = np.log(shares[:, 1:].sum(axis=1)) - np.log(shares[:, 0])
-        return Verdicts(scores, (scores > threshold) * (shares[:, 1:].argmax(axis=1) + 1))
-
-
-class IncrementalMethod(Classifier):
-    """A classifier that goes on learning in `replay`."""
-
-    @abstractmethod
-    def partial_fit(self, X: Floats, y: Classes) -> None:
-        """Learn from one or more newly labelled rows."""
+def from_probabilities(probabilities: NDArray[np.floating], threshold: float) -> Predictions:
+    """Score each row by its log-odds of an attack, given one column for each class."""
+    shares = np.maximum(probabilities, 1e-300, dtype=np.float64)
+    scores = np.log(shares[:, 1:].sum(axis=1)) - np.log(shares[:, 0])
+    return Predictions(scores, (scores > threshold) * (shares[:, 1:].argmax(axis=1) + 1))

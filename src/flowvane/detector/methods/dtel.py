@@ -4,15 +4,15 @@ from typing import Self
 
 import numpy as np
 
+from flowvane.algorithms.archive import ArchiveLearner
+from flowvane.algorithms.cart import LEAF, Cart
+from flowvane.algorithms.learner import Matrix
 from flowvane.detector.arrays import Arrays, nest, part, require, take
-from flowvane.detector.methods import streaming
+from flowvane.detector.methods import learners
 from flowvane.detector.methods.base import Task
-from flowvane.models.archive import ArchiveLearner
-from flowvane.models.cart import LEAF, Cart
-from flowvane.models.stream import Matrix
 
 
-class Dtel(streaming.StreamMethod[ArchiveLearner]):
+class Dtel(learners.LearnerMethod[ArchiveLearner]):
     @classmethod
     def start(cls, rows: Matrix, task: Task) -> ArchiveLearner:
         return ArchiveLearner.start(task.n_features, task.seed)
@@ -21,7 +21,7 @@ class Dtel(streaming.StreamMethod[ArchiveLearner]):
         learner = self.learner
         settings = learner.chunk_size, learner.max_trees, learner.min_leaf
         arrays = {
-            **streaming.store_counts(*settings, learner.n_fresh, len(learner.archive)),
+            **learners.store_counts(*settings, learner.n_fresh, len(learner.archive)),
             "rows": learner.rows,
             "codes": learner.codes,
             "weights": learner.weights,
@@ -32,10 +32,10 @@ class Dtel(streaming.StreamMethod[ArchiveLearner]):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, task: Task) -> Self:
-        chunk_size, max_trees, min_leaf, n_fresh, n_archived = streaming.load_counts(arrays, 5)
+        chunk_size, max_trees, min_leaf, n_fresh, n_archived = learners.load_counts(arrays, 5)
         require(n_fresh < chunk_size and min_leaf, "the chunk sizes are impossible")
         codes, weights = (
-            streaming.load_codes(arrays, task),
+            learners.load_codes(arrays, task),
             take(arrays, "weights", np.float64, None),
         )
         require(len(weights) and (weights > 0).all(), "a tree has no weight")

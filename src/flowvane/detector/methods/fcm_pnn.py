@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from flowvane.algorithms.blocks import Floats
+from flowvane.algorithms.patterns import Patterns
 from flowvane.detector.arrays import Arrays, require, take
-from flowvane.detector.methods.base import Classes, Classifier, Task
+from flowvane.detector.methods.base import Classes, Method, Predictions, Task, from_probabilities
 from flowvane.detector.scaling import Scaling
-from flowvane.models.blocks import Floats
-from flowvane.models.patterns import Patterns
 
 _CENTRES_PER_CLASS = 200
 _FUZZINESS = 1.2
@@ -18,7 +17,7 @@ _SIGMA = 0.7
 
 
 @dataclass(frozen=True)
-class FcmPnn(Classifier):
+class FcmPnn(Method):
     task: Task
     scaling: Scaling
     patterns: Patterns
@@ -30,8 +29,9 @@ class FcmPnn(Classifier):
         patterns = Patterns.of_centres(scaling.apply(X), y, _CENTRES_PER_CLASS, _FUZZINESS, rng)
         return cls(task, scaling, patterns)
 
-    def probabilities(self, X: Floats) -> NDArray[np.floating]:
-        return self.patterns.posteriors(self.scaling.apply(X), self.task.n_classes, _SIGMA)
+    def judge(self, X: Floats, threshold: float) -> Predictions:
+        shares = self.patterns.posteriors(self.scaling.apply(X), self.task.n_classes, _SIGMA)
+        return from_probabilities(shares, threshold)
 
     def to_arrays(self) -> Arrays:
         return {**self.scaling.to_arrays(), **self.patterns._asdict()}

@@ -4,11 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from flowvane.detector.arrays import Arrays, require, take
-from flowvane.detector.methods.base import Task
-from flowvane.detector.methods.streaming import StreamMethod
-from flowvane.models.blocks import Floats
-from flowvane.models.hoeffding.layout import (
+from flowvane.algorithms.blocks import Floats
+from flowvane.algorithms.hoeffding.layout import (
     CHILD,
     FEATURE,
     IF_MISSING,
@@ -18,12 +15,15 @@ from flowvane.models.hoeffding.layout import (
     SLOT,
     Tree,
 )
-from flowvane.models.hoeffding.learner import HoeffdingLearner
-from flowvane.models.stream import Matrix
-from flowvane.models.unit_scaling import signed_log
+from flowvane.algorithms.hoeffding.learner import HoeffdingLearner
+from flowvane.algorithms.learner import Matrix
+from flowvane.algorithms.unit_scaling import signed_log
+from flowvane.detector.arrays import Arrays, require, take
+from flowvane.detector.methods.base import Task
+from flowvane.detector.methods.learners import LearnerMethod
 
 
-class Hoeffding(StreamMethod[HoeffdingLearner]):
+class Hoeffding(LearnerMethod[HoeffdingLearner]):
     @classmethod
     def start(cls, rows: Matrix, task: Task) -> HoeffdingLearner:
         return HoeffdingLearner.start(np.array(task.cardinalities) > 0, max(task.cardinalities))

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from flowvane.algorithms.blocks import Floats
+from flowvane.algorithms.boosted_trees import BoostedTrees
 from flowvane.detector.arrays import Arrays, nest, part
 from flowvane.detector.fingerprints import distinct
-from flowvane.detector.methods.base import Classes, Method, Task, Verdicts
+from flowvane.detector.methods.base import Classes, Method, Predictions, Task
 from flowvane.detector.normal import NormalModel
 from flowvane.detector.tail import Tail
 from flowvane.detector.trees import fit_attack_trees, fit_category_trees, trees_from_arrays
-from flowvane.models.blocks import Floats
-from flowvane.models.boosted_trees import BoostedTrees
 
 _MOST_CENTRES, _ROWS_PER_CENTRE = 160, 12
 #: Scoring takes time in proportion to centres times features, so a wide table gets fewer centres.
@@ -29,7 +29,7 @@ _CONVICTION = 3
 class Hybrid(Method):
     """The score is log((trees' odds + odds of an unseen attack) / p).
 
-    p is the share of normal rows that are as novel. So a sure verdict of the trees needs no
+    p is the share of normal rows that are as novel. So a sure prediction of the trees needs no
     novelty, great novelty needs no help from the trees, and two weak signs add up.
     """
 
@@ -44,7 +44,7 @@ class Hybrid(Method):
 
     @classmethod
     def fit(cls, X: Floats, y: Classes, task: Task) -> Self:
-        # A flood repeats one row a million times, and teaches no more for it.
+        # A flood can repeat one row a million times, so copies count only by their logarithm.
         firsts, counts = distinct(X, y)
         X, y, weights = X[firsts], y[firsts], 1 + np.log(counts)
         usual = np.random.default_rng(task.seed).permutation(np.flatnonzero(y == 0))
@@ -58,7 +58,7 @@ class Hybrid(Method):
         category_trees = fit_category_trees(X, y, task) if task.n_classes > 2 else None
         return cls(task, normal, tail, attack_trees, category_trees)
 
-    def judge(self, X: Floats, threshold: float) -> Verdicts:
+    def judge(self, X: Floats, threshold: float) -> Predictions:
         trees, unknown = self.attack_trees, self.task.unknown
         margins = trees.margins(X)[:, 0] if trees else np.full(len(X), -np.inf)
         odds = np.exp(np.maximum(margins, _CONVICTION * margins))
@@ -68,7 +68,7 @@ class Hybrid(Method):
         classes, known = flagged * unknown, np.flatnonzero(flagged & (odds > _UNSEEN_ODDS))
         if self.category_trees and len(known):
             classes[known] = self.category_trees.margins(X.T.take(known, 1).T).argmax(axis=1) + 1
-        return Verdicts(scores, classes)
+        return Predictions(scores, classes)
 
     def to_arrays(self) -> Arrays:
         arrays = nest("normal", self.normal.to_arrays()) | nest("tail", self.tail._asdict())

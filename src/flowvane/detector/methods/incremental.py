@@ -4,17 +4,17 @@ from typing import Self
 
 import numpy as np
 
+from flowvane.algorithms.learner import Matrix
+from flowvane.algorithms.naive_bayes import NaiveBayes
+from flowvane.algorithms.unit_scaling import UnitScaling
+from flowvane.algorithms.voting import VotingLearner
 from flowvane.detector.arrays import Arrays, nest, part, require, take
-from flowvane.detector.methods import streaming
+from flowvane.detector.methods import learners
 from flowvane.detector.methods.base import Task
 from flowvane.drift import HDDMA
-from flowvane.models.naive_bayes import NaiveBayes
-from flowvane.models.stream import Matrix
-from flowvane.models.unit_scaling import UnitScaling
-from flowvane.models.voting import VotingLearner
 
 
-class Incremental(streaming.StreamMethod[VotingLearner]):
+class Incremental(learners.LearnerMethod[VotingLearner]):
     @classmethod
     def start(cls, rows: Matrix, task: Task) -> VotingLearner:
         return VotingLearner.start(UnitScaling.fit(rows, task.cardinalities), task.seed)
@@ -22,10 +22,10 @@ class Incremental(streaming.StreamMethod[VotingLearner]):
     def to_arrays(self) -> Arrays:
         learner = self.learner
         return {
-            **streaming.store_scaling(learner.scaling),
-            **streaming.store_counts(learner.chunk_size, learner.warned_rows, learner.n_drifts),
-            **nest("perceptron", streaming.store_network(learner.perceptron)),
-            **nest("linear", streaming.store_network(learner.linear)),
+            **learners.store_scaling(learner.scaling),
+            **learners.store_counts(learner.chunk_size, learner.warned_rows, learner.n_drifts),
+            **nest("perceptron", learners.store_network(learner.perceptron)),
+            **nest("linear", learners.store_network(learner.linear)),
             "class_counts": learner.bayes.class_counts,
             "feature_sums": learner.bayes.feature_sums,
             "watcher": learner.watcher.state,
@@ -35,8 +35,8 @@ class Incremental(streaming.StreamMethod[VotingLearner]):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, task: Task) -> Self:
-        scaling, codes = streaming.load_scaling(arrays, task), streaming.load_codes(arrays, task)
-        chunk_size, warned_rows, n_drifts = streaming.load_counts(arrays, 3)
+        scaling, codes = learners.load_scaling(arrays, task), learners.load_codes(arrays, task)
+        chunk_size, warned_rows, n_drifts = learners.load_counts(arrays, 3)
         require(chunk_size, "the chunks are empty")
         class_counts = take(arrays, "class_counts", np.float64, task.n_classes)
         feature_sums = take(arrays, "feature_sums", np.float64, task.n_classes, scaling.width)
@@ -45,9 +45,9 @@ class Incremental(streaming.StreamMethod[VotingLearner]):
         watcher.state = take(arrays, "watcher", np.float64, len(watcher.state))
         learner = VotingLearner(
             scaling,
-            streaming.load_network(part("perceptron", arrays), scaling.width, task),
+            learners.load_network(part("perceptron", arrays), scaling.width, task),
             NaiveBayes(class_counts, feature_sums),
-            streaming.load_network(part("linear", arrays), scaling.width, task),
+            learners.load_network(part("linear", arrays), scaling.width, task),
             watcher,
             take(arrays, "rows", np.float64, len(codes), task.n_features, finite=False),
             codes,

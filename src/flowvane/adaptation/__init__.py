@@ -1,0 +1,1 @@
+"""Keeping a trained model right as traffic changes: drift, questions and corrections."""
