@@ -1,6 +1,7 @@
 """Default settings on logs with known attacks. The figures are in docs/scanning.md."""
 
 import gzip
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -24,45 +25,51 @@ CALLBACKS = {
 }
 
 
-@pytest.mark.parametrize(("pattern", "address"), CALLBACKS.items())
-def test_the_callback_is_in_the_top_three(log, pattern, address):
-    assert naming(flowvane.scan(log(pattern))[:3], address)
+#: Each row of the published table: its file, and the addresses that mark the known attack.
+LOGS = {
+    "IoT-23 8-1": ("iot23/*-8-1*", "178.128.185.250", "128.185.250.50"),
+    "IoT-23 20-1": ("iot23/*-20-1*", "66.85.157.90"),
+    "IoT-23 42-1": ("iot23/*-42-1*", "104.24.96.120", "104.24.97.120"),
+    "njRAT": ("stratosphere/001*", "41.108.179.197"),
+    "nmap": ("file-level/nmap*", "172.16.1.11"),
+    "RITA, three days": ("file-level/rita-beacon-3days", "73.54.23.243"),
+    "Argus, Slips test 5": ("argus/slips-test5*", "10.0.2.15"),
+    "Argus, infected Windows host": ("file-level/malicious.2016*",),
+    "CTU-Normal 40": ("stratosphere/008*",),
+    "CTU-Normal 43": ("stratosphere/011*",),
+    "A benign Linux host": ("stratosphere/*109*",),
+    "A benign IoT device": ("iot23/*Honeypot*",),
+    "Argus, benign host": ("file-level/benign.2013*",),
+    "Argus, benign DNS": ("file-level/benign.2015*",),
+}
 
 
-def test_the_downloads_are_in_the_top_five(log):
-    top = flowvane.scan(log("iot23/*-42-1*"))[:5]
-    assert naming(top, "104.24.96.120") and naming(top, "104.24.97.120")
+def published():
+    page = (Path(__file__).parents[2] / "docs" / "scanning.md").read_text(encoding="utf-8")
+    section = page.partition("## On real logs")[2].partition("\n## ")[0]
+    rows = [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("|")]
+    return {name.strip(): [cell.strip() for cell in cells] for name, *cells in rows[2:]}
 
 
-def test_nmap(log):
-    top = flowvane.scan(log("file-level/nmap*"))[0]
-    assert (top.kind, top.sources) == ("port_scan", ["172.16.1.11"])
+def test_every_labelled_log_is_published(data, log):
+    assert published().keys() == LOGS.keys()
+    assert {log(pattern) for pattern, *_ in LOGS.values()} == set(data.glob("labelled/*/*"))
 
 
-def test_the_beacon_among_three_days_of_internet_noise(log):
-    found = flowvane.scan(log("file-level/rita-beacon-3days"))
-    assert len(found) <= 30
-    assert [each.kind for each in naming(found[:10], "73.54.23.243")] == ["beacon"]
-
-
-@pytest.mark.parametrize(
-    "pattern",
-    [
-        "stratosphere/*109*",
-        "iot23/*Honeypot*",
-        "file-level/benign.2013*",
-        "file-level/benign.2015*",
-    ],
-)
-def test_benign_hosts_are_quiet(log, pattern):
-    assert len(flowvane.scan(log(pattern))) <= 2
-
-
-@pytest.mark.parametrize("pattern", ["stratosphere/008*", "stratosphere/011*"])
-def test_clean_hosts_on_the_internet(log, pattern):
+@pytest.mark.parametrize("name", LOGS)
+def test_a_log_gives_exactly_the_published_row(log, name):
+    pattern, *attackers = LOGS[name]
     found = flowvane.scan(log(pattern))
-    assert len(found) <= 15
-    assert sum(each.direction != "inbound" for each in found) <= 3
+    ranks = [
+        str(rank)
+        for rank, incident in enumerate(found, start=1)
+        if any(naming([incident], address) for address in attackers)
+    ]
+    listed = [f"{each.severity} {each.kind.replace('_', ' ')}" for each in found]
+    flows, _, published_ranks, published_list = published()[name]
+    assert f"{found.tally.flows:,}" == flows
+    assert (", ".join(listed) or "nothing") == published_list
+    assert (", ".join(ranks) or "**missed**" * bool(attackers)) == published_ranks
 
 
 @pytest.mark.parametrize(("pattern", "address"), CALLBACKS.items())
