@@ -1,7 +1,7 @@
 """The columns of flows and events, each declared once with its type and meaning.
 
 Every reader yields Polars frames with exactly the columns of `FLOW`. What a source does not
-record is null, never zero.
+record is null, never zero. So are the counts of a direction that the sensor could not see.
 """
 
 from typing import NamedTuple
@@ -101,13 +101,3 @@ EVENT_COLUMNS = (
 )
 
 EVENT = pl.Schema({column.name: column.dtype for column in EVENT_COLUMNS})
-
-#: What DNS, TLS and HTTP records and a sensor's own alerts say about a pair of hosts.
-NAME = pl.Schema(
-    {
-        "src_ip": pl.UInt128(),  # who asked, or whose flow it was
-        "dst_ip": pl.UInt128(),  # the address that was named
-        "origin": pl.Enum(["tls", "http", "dns", "alert"]),
-        "text": pl.String(),  # the host name, or the alert's signature
-    }
-)

@@ -6,8 +6,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from flowvane.readers import pairing
+from flowvane.readers import ReadOptions, Tally, pairing
+from flowvane.readers.batches import Batcher
 from flowvane.readers.pairing import Pairer, pair
+from flowvane.readers.records import Records
 from flowvane.readers.tcp_flags import parse_flags
 
 CLIENT, SERVER = 9, 2
@@ -33,8 +35,14 @@ def frame(records):
     return pl.DataFrame(records).with_row_index("position", 1)
 
 
+def flows_of(*records):
+    batcher = Batcher(ReadOptions(), Tally())
+    batcher.add(Records(pair(frame(records))))
+    return batcher.take().flows
+
+
 def paired(*records):
-    return pair(frame(records)).select("src_ip", "src_packets", "dst_packets", "state").rows()
+    return flows_of(*records).select("src_ip", "src_packets", "dst_packets", "state").rows()
 
 
 @pytest.mark.parametrize(

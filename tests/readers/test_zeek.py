@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+from itertools import compress
 
 import polars as pl
 import pytest
@@ -167,6 +168,11 @@ def test_real_logs_agree_with_a_plain_reading(data):
     flows = flowvane.read(path)
     assert flows["ts"].dt.epoch("us").to_list() == [int(row[0].replace(".", "")) for row in rows]
     assert flows["duration"].to_list() == [None if r[8] == "-" else float(r[8]) for r in rows]
-    columns = {"uid": 1, "src_ip": 2, "src_port": 3, "dst_ip": 4, "state": 11, "dst_bytes": 19}
+    assert flows["uid"].to_list() == [row[1] for row in rows]
+    # A flow that Zeek saw whole needs no mending.
+    whole = [row[15] == "ShADadFf" and row[14] == "0" for row in rows]
+    rows, flows = list(compress(rows, whole)), flows.filter(pl.Series(whole))
+    assert len(rows) > 10
+    columns = {"src_ip": 2, "src_port": 3, "dst_ip": 4, "state": 11, "dst_bytes": 19}
     for name, index in columns.items():
         assert flows[name].cast(pl.String).to_list() == [row[index] for row in rows]

@@ -105,6 +105,10 @@ _SPEECHES = {"dns": "dns", "http": "http", "ssh": "ssh", "ssl": "tls", "tls": "t
 MOST_BYTES = 1 << 44
 _MOST_SECONDS = 366 * 86_400
 
+_REPLIES_UNSEEN = col("dst_bytes").is_null() & col("state").is_in(["S1", "SF", "RSTO"])
+# A client whose packets are mostly data, and not acknowledgements, gets little back.
+_ONLY_SENDS = (_REPLIES_UNSEEN & (col("src_bytes") >= 700 * col("src_packets"))).fill_null(False)
+
 
 def time_of(microseconds: int) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)
@@ -173,7 +177,7 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
         dst_local=col("dst_local").fill_null(False),
         login=col("service").is_in(["ssh", "ftp", "rdp", "rfb", "telnet"]).fill_null(False),
         speaks=_speech(flows["service"]),
-        sized=col("src_bytes").is_not_null() & col("dst_bytes").is_not_null(),
+        sized=(col("src_bytes").is_not_null() & col("dst_bytes").is_not_null()) | _ONLY_SENDS,
     )
     measures = measures.with_columns(
         last=col("first") + col("longest"),
@@ -205,6 +209,8 @@ def _outcomes(flows: pl.LazyFrame) -> pl.LazyFrame:
     stray = (col("src_port").is_in(list(ports.NAMES)) & (col("dst_port") >= 10_000)) | (
         ports.IS_ICMP & ~col("src_port").is_in([8, 13, 128])
     )
+    # A client that keeps acknowledging is getting data, even if the sensor cannot see the replies.
+    unseen_data = _REPLIES_UNSEEN & (packets > 6)
     refused = pl.coalesce(state.is_in(["S0", "REJ", "RSTOS0"]), bare, unanswered)
     failed = pl.when(tcp).then(refused & bare.fill_null(True)).otherwise(unanswered & ~col("stray"))
     hollow = tcp & bare & ~(col("stray") & col("midstream"))
@@ -213,7 +219,10 @@ def _outcomes(flows: pl.LazyFrame) -> pl.LazyFrame:
         .with_columns(
             # Counters include headers, so data shows only as bytes beyond what those would take.
             bare=pl.coalesce(
-                sent + received <= header * packets, (sent <= 3 * header) & (received <= 2 * header)
+                pl.when(unseen_data).then(False),
+                sent + received <= header * packets,
+                pl.when(sent.is_null()).then(col("dst_bytes") <= header * col("dst_packets")),
+                (sent <= 3 * header) & (received <= 2 * header),
             ),
             unanswered=pl.coalesce(col("dst_packets") == 0, col("dst_bytes") == 0, state == "S0"),
             stray=stray.fill_null(False),

@@ -1,17 +1,20 @@
 """Whatever a format yields, brought to the flow and event schemas and gathered into batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import polars as pl
 
 from flowvane import addresses
 from flowvane.protocols import ICMP, ICMP6
+from flowvane.readers import blind_spots
 from flowvane.readers.events.spelling import tidy
+from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.records import Records
+from flowvane.readers.originators import OPENED_BY_STATE, orient
+from flowvane.readers.records import HINTS, Records
 from flowvane.readers.tally import Tally
-from flowvane.schema import EVENT, FLOW, NAME
+from flowvane.schema import EVENT, FLOW
 
 
 class Batch(NamedTuple):
@@ -19,16 +22,11 @@ class Batch(NamedTuple):
     events: pl.DataFrame  # `schema.EVENT`
     consumed: int  # bytes of input since the batch before, as they lie on disk
 
-    @property
-    def names(self) -> pl.DataFrame:
-        """`schema.NAME`."""
-        return _names(self.events)
-
 
 class Batcher:
-    def __init__(self, options: ReadOptions, tally: Tally) -> None:
+    def __init__(self, options: ReadOptions, tally: Tally, memory: Memory | None = None) -> None:
         self.consumed = 0
-        self._options, self._tally = options, tally
+        self._options, self._tally, self._memory = options, tally, memory or Memory()
         self._flows = _Queue(pl.Schema({**FLOW, "label": pl.String()}) if options.label else FLOW)
         self._events = _Queue(EVENT)
 
@@ -37,9 +35,9 @@ class Batcher:
 
     def add(self, records: Records) -> None:
         if len(records.flows):
-            flows = self._in_period(_conform(records.flows, self._flows.schema))
+            flows = self._in_period(records.flows)
             self._tally.outside += len(records.flows) - len(flows)
-            self._flows.add(_with_icmp6(flows))
+            self._add_flows(flows)
         if len(records.events) and self._options.events:
             events = self._in_period(records.events)
             self._tally.events_outside += len(records.events) - len(events)
@@ -57,6 +55,14 @@ class Batcher:
         self._tally.flows += len(batch.flows)
         self._tally.events += len(batch.events)
         return batch
+
+    def _add_flows(self, flows: pl.DataFrame) -> None:
+        if len(flows):
+            has_hint = "opened" in flows
+            flows = _with_icmp6(_conform(flows, {**self._flows.schema, **HINTS}))
+            flows = flows if has_hint else flows.with_columns(opened=OPENED_BY_STATE)
+            flows = blind_spots.mark(orient(flows), self._memory, self._tally)
+            self._flows.add(flows.drop(HINTS))
 
     def _in_period(self, rows: pl.DataFrame) -> pl.DataFrame:
         if not self._options.since and not self._options.until:
@@ -87,7 +93,7 @@ class _Queue:
         return taken
 
 
-def _conform(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+def _conform(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     present = {column.name: column for column in rows}
     return pl.DataFrame(
         present[name].cast(dtype)
@@ -103,20 +109,3 @@ def _with_icmp6(flows: pl.DataFrame) -> pl.DataFrame:
         return flows
     over_ipv6 = (pl.col("proto") == ICMP) & ~addresses.is_ipv4(pl.col("src_ip"))
     return flows.with_columns(proto=pl.when(over_ipv6).then(ICMP6).otherwise("proto"))
-
-
-def _names(events: pl.DataFrame) -> pl.DataFrame:
-    if not len(events):
-        return pl.DataFrame(schema=NAME)
-    origin = pl.col("kind").cast(pl.String).replace("answer", "dns").cast(NAME["origin"])
-    return (
-        events.filter(pl.col("kind").is_in(["tls", "http", "answer", "alert"]))
-        .select(
-            "src_ip",
-            "dst_ip",
-            origin=origin,
-            text=pl.when(pl.col("kind") == "alert").then("action").otherwise("name"),
-        )
-        .drop_nulls()
-        .unique(maintain_order=True)
-    )

@@ -6,7 +6,7 @@ from flowvane.readers.dialects.dialect import Dialect
 from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.pairing import Pairer
+from flowvane.readers.pairing import Pairer, has_both_directions
 from flowvane.readers.records import Records
 from flowvane.readers.rows import Places, Rows, Sheet
 from flowvane.readers.tally import Tally
@@ -24,6 +24,7 @@ class Interpreter:
         self._pairer = Pairer(live)
         self._memory = memory or Memory()
         self._file, self._clock = "", TimeParser(options.timezone)
+        self._is_one_way = False
 
     def read(
         self,
@@ -35,6 +36,7 @@ class Interpreter:
         """A dialect that has events needs the `sheet` that the cells came from."""
         if places.files[0] != self._file:  # each file may write its times in its own way
             self._file, self._clock = places.files[0], TimeParser(self._options.timezone)
+            self._is_one_way = False
         rows = Rows(cells, places, self._clock, self._tally, sheet, self._memory)
         is_flow, events = dialect.is_flow(rows), pl.DataFrame()
         if not is_flow.all():
@@ -44,7 +46,10 @@ class Interpreter:
                 self._tally.other_records += len(rows) - int(is_flow.sum())
             rows = rows.only(is_flow)
         flows = dialect.flows(rows) if len(rows) else pl.DataFrame()
-        return Records(self._pairer.add(flows) if dialect.one_way else flows, events)
+        if dialect.one_way is None and not self._is_one_way:
+            self._is_one_way = has_both_directions(flows)
+        is_one_way = self._is_one_way if dialect.one_way is None else dialect.one_way
+        return Records(self._pairer.add(flows) if is_one_way else flows, events)
 
     def wait(self) -> Records:
         """Take note that a live source had nothing new."""

@@ -13,6 +13,8 @@ class Memory:
 
     def __init__(self) -> None:
         self._topics: dict[str, pl.DataFrame] = {}
+        #: How many TCP connections in a row have been seen without their replies.
+        self.missed_replies = 0
 
     def recall(self, topic: str) -> list[pl.DataFrame]:
         """The rows kept under a topic, as a list that is empty if there are none."""

@@ -13,10 +13,10 @@ from polars import col
 
 from flowvane.capture.icmp import ANSWERS
 from flowvane.capture.tcp import ACK, FIN, SYN
-from flowvane.ports import EPHEMERAL, RANK, SERVICE, UDP_SERVICES
-from flowvane.protocols import ICMP, ICMP6, TCP, UDP
+from flowvane.protocols import TCP
 from flowvane.readers.icmp import icmp_ports
-from flowvane.readers.tcp_flags import state
+from flowvane.readers.records import HINTS
+from flowvane.readers.tcp_flags import hints, state
 from flowvane.schema import FLOW
 
 #: Records between the same endpoints are one flow unless this many seconds part them.
@@ -25,6 +25,8 @@ IDLE_SECONDS = 60
 WINDOW = 100_000
 LIVE_SECONDS = 3.0
 
+# A scan may leave most records without a reply.
+_LEAST_REVERSED = 0.02
 _RECORD = {
     **{name: FLOW[name] for name in FLOW if name not in ("state", "src_local", "dst_local")},
     "tcp_flags": pl.UInt8(),
@@ -35,6 +37,19 @@ _QUESTIONS = [proto * 256 + kind for proto, answers in ANSWERS.items() for kind 
 def pair(records: pl.DataFrame) -> pl.DataFrame:
     """The flows that some records make up, in the order of their first records."""
     return _join(_conversations(_complete(records)))
+
+
+def has_both_directions(records: pl.DataFrame) -> bool:
+    """Whether enough rows of a table are the reverse of another for its rows to be one-way.
+
+    Peers that use the same port, as in NTP, reverse each other's rows in any table.
+    """
+    ends = "src_ip", "src_port", "dst_ip", "dst_port"
+    if not set(ends) <= set(records.columns):
+        return False
+    sample = records[:WINDOW].filter(col("src_port") != col("dst_port")).select(ends)
+    reverse = sample.select(*ends[2:], *ends[:2]).hash_rows()
+    return bool(sample.hash_rows().is_in(reverse.implode()).sum() > _LEAST_REVERSED * len(sample))
 
 
 class Pairer:
@@ -109,7 +124,8 @@ def _runs(records: pl.DataFrame, group: str, gap: int) -> pl.Series:
 
 
 def _join(records: pl.DataFrame) -> pl.DataFrame:
-    records = records.with_columns(out=col("up") == _originator_is_low(records))
+    low, opened = _first_speakers(records)
+    records = records.with_columns(opened, out=col("up") == low)
     records = records.sort("conversation", "start", ~col("out"), "order")
     # A SYN after the last record's end is a new connection from the same port.
     opens = col("out") & ((col("tcp_flags") & SYN) > 0) & _runs(records, "conversation", 0)
@@ -128,7 +144,7 @@ def _join(records: pl.DataFrame) -> pl.DataFrame:
     counts = col("src_packets", "dst_packets", "src_bytes", "dst_bytes")
     flows = turned.group_by("flow").agg(
         col("ts", "src_ip", "dst_ip", "src_port", "dst_port", "proto", "file").first(),
-        col("service", "uid").first(),
+        col("service", "uid", "opened").first(),
         col("^label$").first(),
         col("position", "order", "start").min(),
         col("end", "duration").max(),
@@ -141,62 +157,50 @@ def _join(records: pl.DataFrame) -> pl.DataFrame:
     return _finish(flows.sort("order"))
 
 
-def _originator_is_low(records: pl.DataFrame) -> pl.Expr:
-    """The sender of the record that looks most like a client's began the conversation."""
-    flags, src, dst = col("tcp_flags").fill_null(0), _rank("src_port"), _rank("dst_port")
-    is_icmp = col("proto").is_in([ICMP, ICMP6]).fill_null(False)
-    asks = (col("proto").cast(pl.Int64) * 256 + col("src_port")).is_in(_QUESTIONS) & is_icmp
-    calls, has_syn = (flags & (SYN | ACK)) == SYN, (flags & SYN) > 0
+def _first_speakers(records: pl.DataFrame) -> pl.DataFrame:
+    """For each record, whether its conversation's lower end spoke first, and if that is sure.
+
+    A bare SYN or an ICMP question settles it. Where nothing does, `originators` has the last word.
+    """
+    flags = col("tcp_flags").fill_null(0)
+    asks = (col("proto").cast(pl.Int64) * 256 + col("src_port")).is_in(_QUESTIONS)
     signs = {
-        "sure": calls | asks.fill_null(False),
-        "syn": has_syn,
-        "to_service": (dst == SERVICE) & (src != SERVICE),
-        "earlier_syn": pl.when(has_syn).then(-col("start")).otherwise(0),
-        "to_fixed_port": dst > src,
+        "sure": ((flags & (SYN | ACK)) == SYN) | asks.fill_null(False),
+        "syn": (flags & SYN) > 0,
         "earlier": -col("start"),
         "higher_port": col("src_port").fill_null(0),
     }
-    # A record from a service to a client's port answers a question that was missed.
-    to_client = (dst == EPHEMERAL) | ((dst != SERVICE) & ((flags & ACK) > 0))
-    answers = ~calls & ~is_icmp & (src == SERVICE) & to_client
     best = (
-        records.select("conversation", low=col("up") ^ answers, **signs)
+        records.select("conversation", low="up", **signs)
         .sort("conversation", *signs, "low")
         .filter(col("conversation") != col("conversation").shift(-1, fill_value=0))
     )
-    return pl.lit(best["low"][records["conversation"].rle_id()])
-
-
-def _rank(port: str) -> pl.Expr:
-    is_udp_service = (col("proto") == UDP) & col(port).is_in(UDP_SERVICES)
-    by_table = pl.lit(pl.Series(RANK)).gather(col(port).fill_null(0))
-    return pl.when(is_udp_service).then(SERVICE).otherwise(by_table)
+    opened = pl.when("sure").then(True).when(~col("syn")).then(False)
+    return best.select("low", opened=opened)[records["conversation"].rle_id()]
 
 
 def _finish(flows: pl.DataFrame) -> pl.DataFrame:
     answered = col("replied") | (col("dst_packets") > 0) | (col("dst_bytes") > 0)
-    # An originator that acknowledges was answered, on a path that the exporter does not see.
-    unseen = ~answered & ((col("src_flags") & (SYN | ACK)) == SYN | ACK)
+    # An exporter that counts the way back in the same record gives no flags for it.
     dst_flags = (
-        pl.when(answered & (col("dst_flags") == 0) | unseen)
+        pl.when(answered & (col("dst_flags") == 0))
         .then(col("src_flags") & (SYN | ACK | FIN))
         .otherwise("dst_flags")
     )
     counts = [
-        pl.when(col(f"has_{unit}"), ~unseen.fill_null(False) | (side == "src")).then(
-            f"{side}_{unit}"
-        )
+        pl.when(col(f"has_{unit}")).then(f"{side}_{unit}")
         for side in ("src", "dst")
         for unit in ("packets", "bytes")
     ]
     flows = flows.with_columns(
         state(col("proto"), col("src_flags"), dst_flags, answered),
         *counts,
+        acknowledged=hints(col("src_flags"), dst_flags)[1],
         duration=pl.when(col("duration").is_not_null()).then(
             ((col("end") - col("start")) / 1e6).round(6)
         ),
     )
-    return flows.select(name for name in [*FLOW, "label"] if name in flows)
+    return flows.select(name for name in [*FLOW, *HINTS, "label"] if name in flows)
 
 
 def _either(forward: str, part: str, from_source: bool) -> pl.Expr:

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+#: Columns that a reader may add to its flows. `originators` and `blind_spots` use them up.
+HINTS = dict.fromkeys(["opened", "acknowledged", "src_dropped", "dst_dropped"], pl.Boolean())
+
 
 class Records(NamedTuple):
     """The flows and events in a stretch of input.

@@ -38,7 +38,7 @@ class Resumer:
         self.reached = 0
         self._listing, self._positions, self._options = listing, positions, options
         self._parser = Parser(options, tally, memory=memory)
-        self._batcher = Batcher(options, tally)
+        self._batcher = Batcher(options, tally, memory)
         self._moved: dict[str, Mark] = {}
         self._marks = ChainMap(self._moved, positions.files)
 

@@ -1,6 +1,7 @@
 """The account of a read: what was taken in, and what was not and why."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple, Self, TypeVar
 
@@ -9,7 +10,9 @@ from flowvane.text import count
 
 Key = TypeVar("Key")
 
-_FILES_NAMED = 20
+_FILES_NAMED, _HOSTS_NAMED, _HOSTS_KEPT = 20, 3, 1000
+# Any sensor misses a direction now and then. It is told of from this many flows, and this share.
+_FEWEST_MISSED, _LEAST_SHARE_MISSED = 10, 0.1
 _NO_FILES, _NO_ROWS = "There are no files in the input.", "The input has no rows."
 
 
@@ -42,6 +45,12 @@ class Tally:
     events_outside: int = 0
     #: Records that are neither flows nor events, such as a sensor's statistics.
     other_records: int = 0
+    #: Flows with packets each way, and TCP connections of which the sensor missed one direction.
+    two_sided: int = 0
+    without_replies: int = 0
+    without_requests: int = 0
+    #: By host, the flows in which Zeek dropped all of its packets for their checksums.
+    bad_checksums: Counter[str] = field(default_factory=Counter)
     #: Rows, records or packets that were dropped, by unit and reason.
     skipped: dict[tuple[str, str], Fault] = field(default_factory=dict)
     #: Values that could not be read and were left missing, by column.
@@ -69,6 +78,11 @@ class Tally:
     def blank(self, column: str, where: str, times: int = 1) -> None:
         _add(self.blanked, column, Fault(times, where))
 
+    def note_bad_checksums(self, flows_by_host: Mapping[str, int]) -> None:
+        self.bad_checksums.update(flows_by_host)
+        if len(self.bad_checksums) > _HOSTS_KEPT:
+            self.bad_checksums = Counter(dict(self.bad_checksums.most_common(_HOSTS_KEPT)))
+
     def problem(self, file: str, cause: str) -> None:
         self.problems.setdefault(file, cause)
 
@@ -86,6 +100,7 @@ class Tally:
         self.first_file = self.first_file or other.first_file
         self.streams |= other.streams
         self.other_files += other.other_files
+        self.note_bad_checksums(other.bad_checksums)
         self.problems = self.problems | other.problems
         return self
 
@@ -113,7 +128,28 @@ class Tally:
         problems = [f"{file}: {cause}." for file, cause in self.problems.items()]
         if (more := len(problems) - _FILES_NAMED) > 0:
             problems[_FILES_NAMED:] = [f"{count(more, 'more file')} could not be read in full."]
-        return lines + problems
+        return [*lines, *self.blind_spots().values(), *problems]
+
+    def blind_spots(self) -> dict[str, str]:
+        """What the sensor fails to see and how to mend that, by a key that does not change."""
+        found = {}
+        missed = {"replies": self.without_replies, "requests": self.without_requests}
+        fewest = max(_FEWEST_MISSED, _LEAST_SHARE_MISSED * (self.two_sided + sum(missed.values())))
+        for direction, flows in missed.items():
+            if flows >= fewest:
+                found[direction] = (
+                    f"The sensor saw one direction only: the {direction} of "
+                    f"{count(flows, 'connection')} are missing, so less can be detected. "
+                    "Mirror or export both directions."
+                )
+        hosts = [h for h, n in self.bad_checksums.most_common(_HOSTS_NAMED) if n >= _FEWEST_MISSED]
+        if hosts:
+            found["checksums"] = (
+                f"Zeek dropped the packets of {', '.join(hosts)} for their checksums, in "
+                f"{count(sum(self.bad_checksums[host] for host in hosts), 'flow')}. "
+                "Run it with -C, or turn off checksum offloading."
+            )
+        return found
 
     def require_flows(self) -> None:
         """Reading nothing is an error, never an all-clear. Events alone are enough."""

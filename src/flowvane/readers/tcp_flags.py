@@ -40,6 +40,17 @@ def state(proto: pl.Expr, src_flags: pl.Expr, dst_flags: pl.Expr, answered: pl.E
     )
 
 
+def hints(src_flags: pl.Expr, dst_flags: pl.Expr) -> list[pl.Expr]:
+    """The columns `opened` and `acknowledged` of `records.HINTS`; null where no flag is known."""
+    known = pl.when((src_flags | dst_flags) > 0)
+    # SYN and ACK alone may be a stray SYN-ACK.
+    went_on = ((src_flags & (SYN | ACK)) == SYN | ACK) & ((src_flags & (_LETTERS["P"] | FIN)) > 0)
+    return [
+        known.then(((src_flags | dst_flags) & SYN) > 0).alias("opened"),
+        known.then(went_on).alias("acknowledged"),
+    ]
+
+
 def _replay(src_flags: int, dst_flags: int) -> np.uint8:
     """Put the flags through the flow meter's own machine, in the order they usually come."""
     now = tcp.START

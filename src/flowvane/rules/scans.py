@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 from polars import col
 
-from flowvane import ports
+from flowvane import ports, protocols
 from flowvane.features.scopes import ANSWERED, FRUITLESS
 from flowvane.features.summaries import SECOND
 from flowvane.protocols import UDP
@@ -191,6 +191,7 @@ _ONE_STREAM = (
     (col("packets") >= 50_000)
     & (_PACKET_RATE >= 1000)
     & (ports.IS_ICMP | (col("sized") & (col("received") == 0) & ~INTERNAL))
+    & ((col("proto") != protocols.TCP) | (col("empty") + col("midstream") > 0))
 )
 
 FLOOD = Rule(

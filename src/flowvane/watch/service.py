@@ -188,6 +188,7 @@ class _Intake:
         self._state.note(pulse=pulse)
         # Each kind of fault is told once as it first occurs; the counts are in `status`.
         faults = {*self.tally.skipped, *self.tally.blanked, *self.tally.problems}
+        faults |= self.tally.blind_spots().keys()
         if not faults <= self._warned:
             self._warned |= faults
             for warning in self.tally.warnings():

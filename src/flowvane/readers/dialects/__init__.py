@@ -11,5 +11,6 @@ DIALECTS = (
     nfdump.NFDUMP,
     own.FLOWS,
     generic.ONE_WAY,
+    generic.EITHER_WAY,
     generic.TWO_WAY,
 )

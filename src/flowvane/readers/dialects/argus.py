@@ -8,7 +8,7 @@ from flowvane.readers.dialects.dialect import Dialect, has
 from flowvane.readers.dialects.link_header import ip_bytes
 from flowvane.readers.icmp import icmp_ports
 from flowvane.readers.rows import Mask, Rows
-from flowvane.readers.tcp_flags import parse_flags, state
+from flowvane.readers.tcp_flags import hints, parse_flags, state
 
 _COLUMNS = {
     "ts": "starttime",
@@ -59,6 +59,7 @@ def _flows(rows: Rows) -> pl.DataFrame:
     )
     return flows.with_columns(
         state(col("proto"), col("src_flags"), col("dst_flags"), answered),
+        *hints(col("src_flags"), col("dst_flags")),
         *icmp_ports(col("src_port") % 256, code),
         *map(ip_bytes, ("src", "dst")),
     )

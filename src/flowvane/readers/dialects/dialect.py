@@ -25,7 +25,8 @@ class Dialect:
     #: Reads the other rows, and counts those that are not events either.
     events: Callable[[Rows], pl.DataFrame] | None = None
     #: Whether each direction has its own records, for `pairing` to join.
-    one_way: bool = False
+    #: None means that only the rows can show it.
+    one_way: bool | None = False
     #: Whether a program writes every row the same way, so that files can be divided or joined.
     uniform: bool = True
     #: Mends the text of a block before it is cut into cells, keeping its lines.

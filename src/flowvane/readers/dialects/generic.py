@@ -58,10 +58,19 @@ _ONE_WAY_COLUMNS = COLUMNS | {"tcp_flags": "tcpflags tcpcontrolbits flags"}
 NEEDED = {"ts": "time", "src_ip": "source address", "dst_ip": "destination address"}
 
 
+def _lacks_replies(names: Set[str]) -> bool:
+    """Whether a table says nothing of what came back, so that it may have a row each way."""
+    about_replies = (has(names, COLUMNS, column) for column in ("dst_packets", "dst_bytes"))
+    return has(names, COLUMNS, *NEEDED, "src_port") and not any(about_replies)
+
+
 def _is_one_way(names: Set[str]) -> bool:
-    """Flow exporters write TCP flags, and nothing about a reply."""
-    replies = has(names, COLUMNS, "dst_packets") or has(names, COLUMNS, "dst_bytes")
-    return has(names, _ONE_WAY_COLUMNS, *NEEDED, "src_port", "tcp_flags") and not replies
+    """TCP flags are what flow exporters write, and logs of sessions do not."""
+    return _lacks_replies(names) and has(names, _ONE_WAY_COLUMNS, "tcp_flags")
+
+
+def _may_be_one_way(names: Set[str]) -> bool:
+    return _lacks_replies(names) and not has(names, COLUMNS, "state")
 
 
 def _flows(rows: Rows) -> pl.DataFrame:
@@ -77,4 +86,5 @@ def _flows(rows: Rows) -> pl.DataFrame:
 
 
 ONE_WAY = Dialect(_is_one_way, _ONE_WAY_COLUMNS, _flows, one_way=True, uniform=False)
+EITHER_WAY = Dialect(_may_be_one_way, COLUMNS, _flows, one_way=None, uniform=False)
 TWO_WAY = Dialect(lambda names: has(names, COLUMNS, *NEEDED), COLUMNS, _flows, uniform=False)

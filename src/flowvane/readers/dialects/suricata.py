@@ -8,7 +8,7 @@ from flowvane.readers.events import suricata as events
 from flowvane.readers.events.eve import flow_ids
 from flowvane.readers.icmp import icmp_ports
 from flowvane.readers.rows import Mask, Rows
-from flowvane.readers.tcp_flags import state
+from flowvane.readers.tcp_flags import hints, state
 
 _COLUMNS = {
     "event": "eventtype",
@@ -51,6 +51,7 @@ def _flows(rows: Rows) -> pl.DataFrame:
     answered = pl.col("dst_packets") > 0
     return flows.with_columns(
         state(pl.col("proto"), pl.col("src_flags"), pl.col("dst_flags"), answered),
+        *hints(pl.col("src_flags"), pl.col("dst_flags")),
         *icmp_ports(pl.col("icmp_type"), pl.col("icmp_code")),
         *map(ip_bytes, ("src", "dst")),
     )

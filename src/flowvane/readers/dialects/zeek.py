@@ -6,6 +6,7 @@ from collections.abc import Set
 import numpy as np
 import polars as pl
 
+from flowvane import protocols
 from flowvane.readers.dialects import generic
 from flowvane.readers.dialects.dialect import Dialect, has
 from flowvane.readers.events import zeek as events
@@ -22,12 +23,16 @@ _COLUMNS = events.CONNECTION | {
     "duration": "duration",
     "src_packets": "origpkts",
     "dst_packets": "resppkts",
-    # Payload bytes stand in only where a log has been cut down to them.
-    "src_bytes": "origipbytes origbytes",
-    "dst_bytes": "respipbytes respbytes",
+    "src_bytes": "origipbytes",
+    "dst_bytes": "respipbytes",
+    "src_payload": "origbytes",
+    "dst_payload": "respbytes",
+    "history": "history",
     "src_local": "localorig",
     "dst_local": "localresp",
 }
+_ENDS, _UNITS = ("src", "dst"), ("bytes", "payload", "packets")
+_LARGEST_PACKET, _HEADER_BYTES = 65_535, 40
 _CONN_MARKS = {"connstate", "origpkts", "origipbytes", "origbytes"}
 _ZEEK_MARKS = {"idorigh", "origh", "uids", "seenbytes", "certificateserial", "suppressfor"}
 _PROTOCOL_MARKS = {"transid", "answers", "resumed", "servername", "uri"}
@@ -115,7 +120,7 @@ def _has_events(names: Set[str]) -> bool:
 def _is_flow(rows: Rows) -> Mask:
     assert rows.sheet
     if rows.sheet.is_open:
-        return rows.filled("state", "src_packets", "src_bytes")
+        return rows.filled("state", "src_packets", "src_bytes", "src_payload")
     names = rows.sheet.names
     return np.full(len(rows), bool(names & _CONN_MARKS) or not _has_events(names))
 
@@ -124,7 +129,42 @@ def _flows(rows: Rows) -> pl.DataFrame:
     proto = events.transport(rows)
     if proto.has_nulls():
         proto = proto.fill_null(rows.count("ip_proto").cast(FLOW["proto"], strict=False))
-    return rows.flows(proto=proto)
+    counts = {f"{end}_{unit}": rows.count(f"{end}_{unit}") for end in _ENDS for unit in _UNITS}
+    flows = rows.flows(proto=proto, **counts, **_hints(rows, proto))
+    return flows.with_columns(map(_credible_bytes, _ENDS))
+
+
+def _credible_bytes(end: str) -> pl.Expr:
+    """A side's IP bytes, unless its payload shows that far too few of them were counted.
+
+    Zeek works out TCP's payload from sequence numbers. So it is right even where packets were lost,
+    or were captured without their lengths before the network card cut them up. But one stray
+    sequence number can add gigabytes, so it is believed only if the packets could have held it.
+    """
+    counted, payload, packets = (pl.col(f"{end}_{unit}") for unit in _UNITS)
+    could_hold = payload <= _LARGEST_PACKET * pl.max_horizontal("src_packets", "dst_packets")
+    is_short = (packets > 0) & (payload > 2 * counted) & could_hold
+    return (
+        pl.when(is_short)
+        .then(payload + _HEADER_BYTES * packets)
+        .otherwise(counted.fill_null(payload))
+        .alias(f"{end}_bytes")
+    )
+
+
+def _hints(rows: Rows, proto: pl.Series) -> dict[str, pl.Series]:
+    """The letters of `history` are the kinds of packet seen, in capitals for the originator's."""
+    if "history" not in rows.cells:
+        return {}
+    histories, codes = rows.cells.distinct("history")
+    history = pl.when(pl.first() != "-").then(pl.first())
+    hints = histories.to_frame().select(
+        opened=history.str.contains("[Sh]"),
+        acknowledged=history.str.contains("S.*A"),
+        src_dropped=history.str.contains("C", literal=True),
+        dst_dropped=history.str.contains("c", literal=True),
+    )[codes]
+    return hints.with_columns(pl.when(proto == protocols.TCP).then("opened")).to_dict()
 
 
 ZEEK = Dialect(_recognise, _COLUMNS, _flows, _is_flow, events.read)

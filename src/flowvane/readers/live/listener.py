@@ -17,6 +17,7 @@ from flowvane.errors import FlowvaneError
 from flowvane.readers.batches import Batch, Batcher
 from flowvane.readers.live.inbox import Inbox
 from flowvane.readers.live.live_source import POLL_SECONDS
+from flowvane.readers.memory import Memory
 from flowvane.readers.netflow import Exports
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.records import Records
@@ -44,7 +45,7 @@ class Listener:
         self.name = f"udp://{f'[{host}]' if ':' in host else host}:{self.address[1]}"
         self.positions: dict[str, Any] = {}
         self.finished = False
-        self._options = options
+        self._options, self._memory = options, Memory()
         self._exports = Exports(self.name, live=True)
         self._inbox: Inbox[tuple[bytes, tuple[str, int]]] = Inbox()
         self._refused = self._kernel_drops = 0
@@ -93,7 +94,7 @@ class Listener:
         return datagrams is not None
 
     def _batches(self, frames: Iterable[pl.DataFrame], tally: Tally) -> Iterator[Batch]:
-        batcher = Batcher(self._options, tally)
+        batcher = Batcher(self._options, tally, self._memory)
         for flows in filter(len, frames):
             batcher.add(Records(flows.with_columns(file=pl.lit(self.name))))
         while len(batcher):
