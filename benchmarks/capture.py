@@ -1,11 +1,13 @@
-"""Captures against NFStream, a flood of lone SYNs, and NetFlow decoding."""
+"""Captures against NFStream, a flood of lone SYNs, DNS events, and NetFlow decoding."""
 
 import struct
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from harness import WORK, report, time_call, time_command, time_script
 
+from flowvane.capture.meter import Meter
 from flowvane.capture.netflow.collector import Collector
 
 NFSTREAM = """
@@ -68,6 +70,34 @@ def _with_payloads(headers: np.ndarray, payloads: np.ndarray) -> np.ndarray:
     return data
 
 
+def lookups(n: int) -> bytes:
+    """A capture of raw IP packets: `n` queries for different names, each with its reply."""
+    parts = [struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 65_535, 101)]
+    for number in range(n):
+        question = b"\x08%08x\x07example\x03com\0\0\1\0\1" % number
+        answer = b"\xc0\x0c" + struct.pack("!HHIHI", 1, 1, 60, 4, 0xC6120000 + number % 50_021)
+        ends = (0x0A010000 + number % 4999, 32_768 + number % 28_001), (0x0A000002, 53)
+        for side in (0, 1):
+            (src, src_port), (dst, dst_port) = ends[side], ends[1 - side]
+            message = struct.pack("!2x3H4x", side << 15, 1, side) + question + answer * side
+            size = 28 + len(message)
+            parts += [
+                struct.pack("<4I", 1_700_000_000 + number // 1000, 0, size, size),
+                struct.pack(
+                    "!BxH5xB2xII3H2x", 0x45, size, 17, src, dst, src_port, dst_port, size - 20
+                ),
+                message,
+            ]
+    return b"".join(parts)
+
+
+def decode_events(capture: bytes, expected: int) -> None:
+    meter = Meter()
+    for _ in chain(meter.feed(capture), meter.finish()):
+        pass
+    assert sum(map(len, meter.events(promptly=True))) == expected
+
+
 def decode_netflow(template: bytes, records: bytes) -> None:
     collector = Collector()
     for datagram in [template, *[records] * 33_334]:
@@ -93,6 +123,9 @@ def main() -> None:
 
     flood = write_capture(WORK / "flood.pcap", np.ones(1_000_000, int), seconds=2)
     report("flows, 1M lone SYNs in 2 s", time_command("flows", flood, "--output", OUTPUT))
+
+    dns = lookups(500_000)
+    report("flows and events, 1M DNS packets", time_call(lambda: decode_events(dns, 1_000_000)))
 
     fields = [8, 4, 12, 4, 7, 2, 11, 2, 4, 1, 6, 1, 2, 4, 1, 4, 22, 4, 21, 4]
     template = struct.pack("!4H20H", 0, 48, 256, 10, *fields)

@@ -45,8 +45,9 @@ NAMES = OTHER | STANDING | ACCOUNTS | ADMIN | LOGIN | HOUSEKEEPING | DNS | WEB
 
 TRACEROUTE = range(33434, 33535)
 
-#: DNS itself, NetBIOS names, multicast DNS and LLMNR share one message format.
-DNS_PORTS = (53, 137, 5353, 5355)
+#: NetBIOS names, multicast DNS and LLMNR share their message format with DNS.
+LOCAL_NAMES = (137, 5353, 5355)
+DNS_PORTS = (53, *LOCAL_NAMES)
 #: FTP, SSH, Telnet and rlogin, whose connections may be silent for long.
 INTERACTIVE = (21, 22, 23, 513)
 #: UDP ports that carry tunnels.

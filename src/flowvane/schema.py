@@ -51,6 +51,8 @@ KINDS = (
 
 #: Text in an event comes from whoever sent the packets, so readers cut it to this many characters.
 LONGEST_TEXT = 255
+#: A DNS reply gives at most this many `answer` events.
+MOST_ANSWERS = 32
 
 #: An event is a timed thing inside or about a connection. Its text columns mean this:
 #:

@@ -7,7 +7,7 @@ import os
 import random
 
 import pytest
-from capture import exports, wires
+from capture import exports, messages, wires
 from polars.testing import assert_frame_equal
 
 from flowvane.capture.netflow.collector import Collector
@@ -58,6 +58,40 @@ def test_mutated_packets(seed):
     assert (flows["src_packets"] + flows["dst_packets"]).min() >= 1
     assert min(flows["src_bytes"].min(), flows["dst_bytes"].min(), flows["duration"].min()) >= 0
     assert_frame_equal(flows, wires.meter(capture, draw.randrange(1000, 9000), max_flows=200)[0])
+
+
+@seeds
+def test_mutated_messages(seed):
+    draw = random.Random(seed)
+    found = messages.reply(addresses=["192.0.2.1", "2001:db8::1"], others=[(5, b"\1a\xc0\x0c")])
+    posted = messages.request("/", "POST", "Content-Length: 4\r\n", b"data")
+    scripts = [
+        (53, [messages.sized(messages.query()), messages.sized(found)] * 2),
+        (443, [messages.hello(key=20)]),
+        (443, [messages.hello(key=20, record=60)]),
+        (80, [posted * 2, messages.response(b"MZ" * 20) + messages.chunked(b"\x7fELF" * 9, b"x")]),
+    ]
+    frames = []
+    for port, turns in draw.choices(scripts, k=1500):
+        layout = {"size": draw.choice([9, 60, 1400]), "client_port": draw.randrange(2000, 2300)}
+        frames += messages.dialogue(*(mutate(turn, draw) for turn in turns), port=port, **layout)
+        frames += [
+            messages.ask(mutate(messages.query(), draw)),
+            messages.answer(mutate(found, draw)),
+        ]
+    for at in draw.sample(range(9, len(frames)), len(frames) // 30):
+        other = at - draw.randrange(9)
+        frames[at], frames[other] = mutate(frames[other], draw), frames[at]
+    capture = wires.pcap(frames)
+    events, flows, meter = wires.events(capture, max_flows=50)
+    assert events["kind"].value_counts()["count"].min() > 100
+    assert events["uid"].is_in(flows["uid"].implode()).all()
+    for name in ("name", "action", "target", "agent"):
+        assert events[name].str.contains("^[ -~]{0,1020}$").all()
+    in_pieces, same_flows, other = wires.events(capture, draw.randrange(1000, 9000), max_flows=50)
+    assert_frame_equal(events, in_pieces)
+    assert_frame_equal(flows, same_flows)
+    assert meter.partial == other.partial
 
 
 @seeds

@@ -12,7 +12,7 @@ import time
 
 import polars as pl
 import pytest
-from capture import exports, wires
+from capture import exports, messages, wires
 from capture.wires import (
     CLIENT,
     CLIENT6,
@@ -86,6 +86,18 @@ def test_an_unanswered_attempt_comes_out_while_the_pipe_is_silent(stdin):
     stdin.write(pcap([*session("S", start=0.9), *session("S sa A", port=2, start=4.9)]))
     assert gather(poll_until(source, tally, len))["state"].to_list() == ["S0"]
     assert gather(source.close(tally))["state"].to_list() == ["S1"]
+
+
+def test_events_come_out_while_the_pipe_is_silent_and_the_rest_at_its_end(stdin):
+    source, tally = open_source("-", OPTIONS), Tally()
+    hello = [(4.9, frame) for frame in messages.dialogue(messages.hello(b"Last.Test."))]
+    stdin.write(pcap([(0.9, messages.ask(messages.query("first.test"))), *hello]))
+    early = poll_until(source, tally, lambda _: tally.events)
+    names = [
+        pl.concat(batch.events for batch in batches)["name"].to_list()
+        for batches in (early, list(source.close(tally)))
+    ]
+    assert names == [["first.test"], ["last.test"]]
 
 
 def test_a_fast_writer_waits_and_loses_nothing(stdin, monkeypatch):
@@ -203,12 +215,16 @@ def test_tcpdump_on_loopback():
         with socket.create_connection((LOOPBACK, port)) as client, server.accept()[0] as accepted:
             client.sendall(b"GET / HTTP/1.0\r\n\r\n")
             accepted.recv(100)
+            client.sendall(hello := messages.hello())
+            accepted.recv(len(hello), socket.MSG_WAITALL)
             accepted.sendall(bytes(5000))
             client.recv(5000, socket.MSG_WAITALL)
         batches = poll_until(source, tally, len)
         batches += source.close(tally)
     (flow,) = gather(batches).to_dicts()
     assert (flow["dst_port"], flow["state"], flow["service"]) == (port, "SF", "http")
+    events = pl.concat(batch.events for batch in batches).select("kind", "agent", "uid")
+    assert events.rows() == [("http", None, flow["uid"]), ("tls", messages.JA4, flow["uid"])]
     assert flow["dst_bytes"] > 5000 > flow["src_bytes"]
     assert flow["src_packets"] + flow["dst_packets"] == tally.packets
     assert (source.dropped, source.finished, tally.problems) == (0, True, {})

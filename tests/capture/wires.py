@@ -7,6 +7,7 @@ import polars as pl
 
 from flowvane.addresses import to_text
 from flowvane.capture.meter import Meter
+from flowvane.schema import EVENT
 
 EPOCH = 1_700_000_000
 CLIENT, SERVER = "10.0.0.1", "10.0.0.2"
@@ -111,7 +112,9 @@ def pcapng(frames, link=1, order="<"):
 
 
 def readable(flows):
-    return flows.with_columns(to_text(flows["src_ip"]), to_text(flows["dst_ip"])).sort("position")
+    return flows.with_columns(to_text(flows["src_ip"]), to_text(flows["dst_ip"])).sort(
+        "position", maintain_order=True
+    )
 
 
 def meter(capture, chunk=1 << 20, max_flows=1000):
@@ -120,6 +123,17 @@ def meter(capture, chunk=1 << 20, max_flows=1000):
     pieces = [capture[at : at + chunk] for at in range(0, len(capture), chunk)]
     frames = [flows for piece in pieces for flows in meter.feed(piece)]
     return readable(pl.concat([*frames, *meter.finish()])), meter
+
+
+def events(capture, chunk=1 << 20, max_flows=1000):
+    """The events of a capture, its flows, and the meter that made them."""
+    meter, found, flows = Meter(max_flows), [pl.DataFrame(schema=EVENT)], []
+    for at in range(0, len(capture), chunk):
+        flows += meter.feed(capture[at : at + chunk])
+        found += meter.events(promptly=at // chunk % 16 == 3)
+    flows += meter.finish()
+    found = pl.concat([*found, *meter.events(promptly=True)], how="diagonal")
+    return readable(found), readable(pl.concat(flows)), meter
 
 
 def flows_of(frames, *columns, **layout):

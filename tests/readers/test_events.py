@@ -20,8 +20,7 @@ from readers.written import (
 
 from flowvane import addresses
 from flowvane.readers import Follower, ReadOptions, Tally
-from flowvane.readers.events.lookups import MOST_ANSWERS
-from flowvane.schema import EVENT, LONGEST_TEXT
+from flowvane.schema import EVENT, LONGEST_TEXT, MOST_ANSWERS
 
 CLIENT, SERVER = "10.0.0.5", "192.0.2.1"
 SHARE, SUBJECT = r"\\files\ADMIN$", r"CN=example.org,O=Example\, Inc.,C=US"

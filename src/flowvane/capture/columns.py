@@ -12,10 +12,7 @@ from flowvane.capture.wire import Records
 from flowvane.protocols import ICMP, ICMP6, SCTP, TCP, UDP
 from flowvane.schema import FLOW, STATES, TIME
 
-_COPIED = (
-    "src_port", "dst_port", "proto", "src_packets", "dst_packets", "src_bytes", "dst_bytes",
-    "position", "uid",
-)  # fmt: skip
+_COPIED = "src_packets", "dst_packets", "src_bytes", "dst_bytes", "position", "uid"
 _SERVICES = pl.Series(services.NAMES)
 _STATES = pl.Series(STATES, dtype=FLOW["state"])
 
@@ -26,8 +23,7 @@ def to_frame(flows: Records) -> pl.DataFrame:
         {
             **{name: flows[name].copy() for name in _COPIED},
             "ts": pl.Series(flows["first"].copy()).cast(TIME),
-            "src_ip": from_halves(*_halves(flows, "src")),
-            "dst_ip": from_halves(*_halves(flows, "dst")),
+            **ends(flows),
             "service": _SERVICES.gather(flows["service"].copy()),
             "state": _STATES.gather(_state_codes(flows)),
             "duration": (flows["last"] - flows["first"]) / SECOND,
@@ -36,11 +32,23 @@ def to_frame(flows: Records) -> pl.DataFrame:
     has_ports = pl.col("proto").is_in([TCP, UDP, SCTP, ICMP, ICMP6])
     return frame.with_columns(
         pl.when(has_ports).then(pl.col("src_port", "dst_port")),
-        # The letter keeps spreadsheets from taking some ids for numbers.
-        uid="P" + polars_hash.BytesNameSpace(pl.col("uid")).to_be().bin.encode("hex"),
+        uid=uids(),
         src_local=pl.lit(None, pl.Boolean),
         dst_local=pl.lit(None, pl.Boolean),
     ).select(name for name in FLOW if name != "file")
+
+
+def ends(records: Records) -> dict[str, pl.Series]:
+    """The addresses, ports and protocol of flows or events."""
+    return {
+        **{f"{end}_ip": from_halves(*_halves(records, end)) for end in ("src", "dst")},
+        **{name: pl.Series(records[name].copy()) for name in ("src_port", "dst_port", "proto")},
+    }
+
+
+def uids() -> pl.Expr:
+    """Spells the `uid` column. The letter keeps spreadsheets from taking some ids for numbers."""
+    return "P" + polars_hash.BytesNameSpace(pl.col("uid")).to_be().bin.encode("hex")
 
 
 def _halves(flows: Records, end: str) -> list[NDArray[np.uint64]]:

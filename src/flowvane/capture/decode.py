@@ -35,7 +35,10 @@ def decode(
         if found < 0:
             skipped[-found] += 1
         for _ in range(found):
-            packets[count]["time"], packets[count]["position"] = frame["time"], before + index + 1
+            packet = packets[count]
+            packet["time"], packet["position"] = frame["time"], before + index + 1
+            packet["start"] += frame["start"]
+            packet["end"] += frame["start"]
             count += 1
     return count
 
@@ -69,7 +72,7 @@ def _read_transport(data: Bytes, at: int, end: int, offset: int, packet: Record)
     """Fill in the rest of a packet. False if its ports are cut off."""
     proto = packet["proto"]
     packet["src_port"] = packet["dst_port"] = packet["seq"] = packet["ack"] = 0
-    packet["flags"] = packet["service"] = 0
+    packet["flags"] = packet["service"] = packet["start"] = packet["end"] = 0
     packet["count"], packet["lacks"] = 1, LACKS_PORTS | LACKS_FLAGS if offset else 0
     if proto == TCP:
         _read_tcp(data, at, end, offset, packet)
@@ -77,6 +80,9 @@ def _read_transport(data: Bytes, at: int, end: int, offset: int, packet: Record)
         packet["size"] = end - at
     elif proto in (TCP, UDP, SCTP):
         packet["src_port"], packet["dst_port"] = be16(data, at), be16(data, at + 2)
+        if proto == UDP:
+            packet["start"], packet["end"] = at + 8, len(data)
+            packet["cut"] = at + be16(data, at + 4) > len(data)
         return at + 4 <= len(data)
     elif proto in (ICMP, ICMP6):
         partner = PARTNER_TABLE[proto * 256 + u8(data, at)]
@@ -101,6 +107,7 @@ def _read_tcp(data: Bytes, at: int, end: int, offset: int, packet: Record) -> No
     payload = at + 4 * (u8(data, at + 12) >> 4)
     if payload < end:
         packet["flags"] |= tcp.DATA
+        packet["start"], packet["end"], packet["cut"] = payload, len(data), end > len(data)
         packet["service"] = services.over_tcp(data, payload)
 
 

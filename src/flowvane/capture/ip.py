@@ -2,7 +2,7 @@
 
 from flowvane.addresses import IPV4_BASE
 from flowvane.capture.records import WHOLE
-from flowvane.capture.wire import Bytes, Record, be16, be32, helper, u8
+from flowvane.capture.wire import Bytes, Record, be16, be32, be64, helper, u8
 
 #: Hop-by-hop options, routing and destination options.
 _EXTENSIONS = (0, 43, 60)
@@ -43,8 +43,8 @@ def _read_ipv4(frame: Bytes, at: int, length: int, packet: Record) -> tuple[int,
 def _read_ipv6(frame: Bytes, at: int, length: int, packet: Record) -> tuple[int, int, int]:
     proto, payload = u8(frame, at + 6), be16(frame, at + 4)
     size = 40 + payload if payload else length - at  # zero in jumbograms too
-    packet["src_high"], packet["src_low"] = _be64(frame, at + 8), _be64(frame, at + 16)
-    packet["dst_high"], packet["dst_low"] = _be64(frame, at + 24), _be64(frame, at + 32)
+    packet["src_high"], packet["src_low"] = be64(frame, at + 8), be64(frame, at + 16)
+    packet["dst_high"], packet["dst_low"] = be64(frame, at + 24), be64(frame, at + 32)
     packet["size"], packet["datagram"] = size, WHOLE
     at, end, offset = at + 40, at + size, 0
     while not offset and (proto in _EXTENSIONS or proto in (_FRAGMENT, _AUTHENTICATION)):
@@ -56,8 +56,3 @@ def _read_ipv6(frame: Bytes, at: int, length: int, packet: Record) -> tuple[int,
         proto, at = u8(frame, at), at + header
     packet["proto"] = proto
     return (at, end, offset) if at <= end else _DAMAGED
-
-
-@helper
-def _be64(frame: Bytes, at: int) -> int:
-    return be32(frame, at) << 32 | be32(frame, at + 4)

@@ -1,4 +1,4 @@
-"""The flow meter: the bytes of a capture go in, in pieces of any size, and flows come out."""
+"""The flow meter: the bytes of a capture go in, in any pieces, and flows and events come out."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,13 +11,15 @@ from flowvane.capture.columns import to_frame
 from flowvane.capture.decode import PACKETS_PER_FRAME, decode
 from flowvane.capture.fragments import Fragments
 from flowvane.capture.framing import Framing
+from flowvane.capture.messages.dissector import Dissector
 from flowvane.capture.records import FRAME, PACKET, REASONS, SECOND, Skip
 from flowvane.capture.table import BATCH, MAX_FLOWS, FlowTable
-from flowvane.capture.wire import Bytes
+from flowvane.capture.wire import Bytes, Records
 
 _BRIDGE = 2048
 _FRAMES = 4096
 _END_OF_TIME = 1 << 62
+_NO_DATA = np.frombuffer(b"", np.uint8)
 
 
 def is_capture(head: bytes) -> bool:
@@ -27,7 +29,7 @@ def is_capture(head: bytes) -> bool:
 class Meter:
     """Meters one pcap or pcapng stream. Its flows have every column of `FLOW` but `file`."""
 
-    def __init__(self, max_flows: int = MAX_FLOWS) -> None:
+    def __init__(self, max_flows: int = MAX_FLOWS, events: bool = True) -> None:
         self.frames = 0
         #: Frames whose time was impossible, and which took that of the frame before.
         self.undated = 0
@@ -42,6 +44,7 @@ class Meter:
         self._skipped = np.zeros(max(Skip) + 1, np.int64)
         self._fragments = Fragments()
         self._table = FlowTable(max_flows, burst=len(self._packets))
+        self._dissector = Dissector(self._table.slots, wanted=events)
 
     @property
     def skipped(self) -> Counter[str]:
@@ -52,6 +55,11 @@ class Meter:
     @property
     def evicted(self) -> int:
         return self._table.evicted
+
+    @property
+    def partial(self) -> int:
+        """How many DNS, TLS or HTTP messages could not be read to their end."""
+        return self._dissector.partial
 
     @property
     def clock(self) -> int:
@@ -77,19 +85,28 @@ class Meter:
 
     def wait(self, seconds: float) -> None:
         """Let time pass without packets, so that quiet flows end."""
-        self._table.add(self._packets[:0], until=self.clock + int(seconds * SECOND))
+        self._add(_NO_DATA, self._packets[:0], until=self.clock + int(seconds * SECOND))
 
     def take(self) -> pl.DataFrame:
         """The flows that have ended and were not yet handed on."""
         return to_frame(self._table.take())
 
+    def events(self, promptly: bool = False) -> Iterator[pl.DataFrame]:
+        """The batches of events that are ready, or `promptly` all that are. Call after `feed`."""
+        if promptly:
+            self._dissector.collect()
+        return self._dissector.take()
+
     def finish(self) -> Iterator[pl.DataFrame]:
         """End every flow, and yield those not yet handed on."""
         self._skipped[Skip.LONE_FRAGMENT] += self._fragments.held
-        self._table.add(self._packets[:0], until=_END_OF_TIME)
+        self._add(_NO_DATA, self._packets[:0], until=_END_OF_TIME)
         ended = self._table.take()
         for start in range(0, len(ended) or 1, BATCH):
             yield to_frame(ended[start : start + BATCH])
+
+    def _add(self, data: Bytes, packets: Records, until: int = 0) -> None:
+        self._dissector.add(data, packets, self._table.add(packets, until), until)
 
     def _meter(self, piece: bytes, start: int) -> Iterator[pl.DataFrame]:
         """Use up the whole records in a piece of the stream that begins at byte `start`."""
@@ -111,7 +128,7 @@ class Meter:
             return False
         count = decode(data, self._frames[:frames], self.frames, self._packets, self._skipped)
         packets, abandoned = self._fragments.join(self._packets[:count])
-        self._table.add(packets)
+        self._add(data, packets)
         self._skipped[Skip.LONE_FRAGMENT] += abandoned
         self.frames += frames
         self.undated += undated

@@ -46,6 +46,15 @@ PACKET = np.dtype(
         ("seq", "u4"),
         ("ack", "u4"),
         ("count", "u1"),  # 0 for a fragment that adds bytes to a packet already counted
+        ("cut", "u1"),  # whether the end of the TCP or UDP payload is not in this frame
+        ("start", "i8"),  # where the rest of that payload lies in the buffer
+        ("end", "i8"),
+        # The flow table fills in these.
+        ("uid", "i8"),
+        ("slot", "i4"),
+        ("ended", "i4"),  # how many flows had ended since the first packet of the batch
+        ("initial", "u4"),  # the originator's first sequence number
+        ("side", "u1"),
     ],
     align=True,
 )

@@ -1,7 +1,10 @@
-"""Application protocols that the first bytes of a payload give away, under Zeek's names."""
+"""Application protocols that the first bytes of a payload give away, under Zeek's names.
+
+What `messages` decodes from a flow takes precedence. Only it recognises DNS proper.
+"""
 
 from flowvane.capture.wire import Bytes, be16, be32, helper, u8
-from flowvane.ports import DNS_PORTS
+from flowvane.ports import LOCAL_NAMES
 
 NAMES = (
     None, "ssl", "http", "ssh", "smb", "dns", "ntp", "dhcp", "quic",
@@ -32,7 +35,7 @@ def over_tcp(frame: Bytes, at: int) -> int:
 @helper
 def over_udp(frame: Bytes, at: int, src_port: int, dst_port: int) -> int:
     size, first = len(frame) - at, u8(frame, at)
-    if src_port in DNS_PORTS or dst_port in DNS_PORTS:
+    if src_port in LOCAL_NAMES or dst_port in LOCAL_NAMES:
         questions, answers = be16(frame, at + 4), be16(frame, at + 6)
         return DNS if size > 16 and 0 < questions + answers < 256 else NONE
     if 123 in (src_port, dst_port):

@@ -21,6 +21,7 @@ BATCH = 65_536
 _SLOT = np.dtype(
     [
         *connection.FIELDS,
+        ("slot", "i4"),
         ("bucket", "i4"),
         ("chain", "i4"),  # the next slot in the bucket, or the next free slot
         ("queue", "i4"),
@@ -68,9 +69,15 @@ class FlowTable:
     def full(self) -> bool:
         return self._counters["ended"].item() >= BATCH
 
-    def add(self, packets: Records, until: int = 0) -> None:
-        """Meter packets, then run the clock on to `until`."""
+    @property
+    def slots(self) -> int:
+        return len(self._slots)
+
+    def add(self, packets: Records, until: int = 0) -> Records:
+        """Meter packets, then run the clock on to `until`. Returns the flows that this ended."""
+        before = self._counters["ended"].item()
         _add(packets, until, self._slots, self._buckets, self._ended, self._counters)
+        return self._ended[before : self._counters["ended"].item()]
 
     def take(self) -> Records:
         """The flows that have ended since the last call, valid until more packets are added."""
@@ -92,6 +99,7 @@ def _add(
     counters: Records,
 ) -> None:
     table = counters[0]
+    before = table["ended"]
     for packet in packets:
         _run_clock(packet["time"], slots, buckets, ended, table)
         bucket = _hash(packet, table["salt"]) & (len(buckets) - 1)
@@ -102,7 +110,11 @@ def _add(
         if not slot:
             slot = _claim(bucket, slots, buckets, ended, table)
             side = connection.begin(slots[slot], packet)
-        connection.add(slots[slot], packet, side)
+            slots[slot]["uid"] = mix(_hash(slots[slot], packet["time"]), packet["position"])
+        flow = slots[slot]
+        connection.add(flow, packet, side)
+        packet["uid"], packet["slot"], packet["side"] = flow["uid"], slot, side
+        packet["initial"], packet["ended"] = flow["initial"], table["ended"] - before
         _schedule(slot, packet["time"], slots, table)
     _run_clock(until, slots, buckets, ended, table)
 
@@ -180,7 +192,7 @@ def _leave_queue(flow: Record, slots: Records, table: Record) -> None:
 @helper
 def _end(slot: int, slots: Records, buckets: Buckets, ended: Records, table: Record) -> None:
     flow = slots[slot]
-    flow["uid"] = mix(_hash(flow, flow["first"]), flow["position"])
+    flow["slot"] = slot
     ended[table["ended"]] = flow
     table["ended"] += 1
     _leave_queue(flow, slots, table)

@@ -13,6 +13,7 @@ from itertools import product
 
 import numpy as np
 
+from flowvane.capture.wire import helper
 from flowvane.schema import STATES
 
 #: DATA, for a segment with a payload, takes the place of PSH.
@@ -24,6 +25,12 @@ _ENDS = range(8)
 _SILENT, _PARTIAL, _CALLING, _OPEN, _CLOSED, _RESET, _RESET_CALLING, _RESET_CLOSED = _ENDS
 _UNOPENED = _SILENT, _PARTIAL
 _PAIRS = list(product(_ENDS, _ENDS))
+
+
+@helper
+def distance(seq: int, since: int) -> int:
+    """How far one sequence number lies after another, though the numbers wrap around."""
+    return ((seq - since + (1 << 31)) & 0xFFFFFFFF) - (1 << 31)
 
 
 def _step(own: int, peer: int, side: int, flags: int) -> tuple[int, int]:

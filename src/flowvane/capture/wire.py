@@ -30,6 +30,11 @@ def helper(function: F) -> F:
     return register_jitable(error_model="numpy", forceinline=True, **_OPTIONS)(function)
 
 
+def routine(function: F) -> F:
+    """A `helper` that is too large to be worth inlining, which would slow compilation."""
+    return register_jitable(error_model="numpy", **_OPTIONS)(function)
+
+
 @helper
 def u8(data: Bytes, at: int) -> int:
     return wide(data[at]) if 0 <= at < len(data) else 0
@@ -43,6 +48,20 @@ def be16(data: Bytes, at: int) -> int:
 @helper
 def be32(data: Bytes, at: int) -> int:
     return be16(data, at) << 16 | be16(data, at + 2)
+
+
+@helper
+def be64(data: Bytes, at: int) -> int:
+    return be32(data, at) << 32 | be32(data, at + 4)
+
+
+@helper
+def copy(source: Bytes, target: Bytes) -> int:
+    """Copy as many bytes as fit, and return their number."""
+    size = min(len(source), len(target))
+    for at in range(size):
+        target[at] = source[at]
+    return size
 
 
 @helper

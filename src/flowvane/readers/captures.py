@@ -16,7 +16,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
-    meter = Meter()
+    meter = Meter(events=options.events)
     account = _Account(meter, source.name, tally)
     last_chunk = time.monotonic()
     for chunk in source.chunks(_CHUNK_BYTES):
@@ -30,8 +30,10 @@ def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records
         if source.live and meter.clock == clock and len(chunk) < _CHUNK_BYTES:
             meter.wait(now - last_chunk)
         last_chunk = now
+        yield from (Records(events=events) for events in meter.events(promptly=source.live))
         yield Records(meter.take()) if source.live else Records()
     yield from map(Records, meter.finish())
+    yield from (Records(events=events) for events in meter.events(promptly=True))
     account.close(source.damage)
 
 
@@ -40,7 +42,7 @@ class _Account:
 
     def __init__(self, meter: Meter, name: str, tally: Tally) -> None:
         self._meter, self._name, self._tally = meter, name, tally
-        self._frames = self._evicted = 0
+        self._frames = self._evicted = self._partial = 0
         self._skipped: Counter[str] = Counter()
 
     def update(self) -> None:
@@ -50,7 +52,9 @@ class _Account:
         for reason, times in (skipped - self._skipped).items():
             tally.skip(reason, self._name, times, unit="packet")
         tally.evicted += meter.evicted - self._evicted
-        self._frames, self._evicted, self._skipped = meter.frames, meter.evicted, skipped
+        tally.partial += meter.partial - self._partial
+        self._frames, self._skipped = meter.frames, skipped
+        self._evicted, self._partial = meter.evicted, meter.partial
 
     def close(self, damage: str | None) -> None:
         self.update()

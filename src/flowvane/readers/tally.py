@@ -40,6 +40,8 @@ class Tally:
     packets: int = 0
     #: Flows that the meter ended early, to make room in its table.
     evicted: int = 0
+    #: DNS, TLS and HTTP messages in captures that could not be read to their end.
+    partial: int = 0
     #: Flows and events left out by --since and --until.
     outside: int = 0
     events_outside: int = 0
@@ -125,6 +127,9 @@ class Tally:
         ]
         if self.evicted:
             lines.append(f"Ended {count(self.evicted, 'flow')} early: the flow table was full.")
+        if self.partial:
+            messages = count(self.partial, "DNS, TLS or HTTP message")
+            lines.append(f"Read {messages} only in part: the rest was not captured, or too long.")
         problems = [f"{file}: {cause}." for file, cause in self.problems.items()]
         if (more := len(problems) - _FILES_NAMED) > 0:
             problems[_FILES_NAMED:] = [f"{count(more, 'more file')} could not be read in full."]

@@ -4,10 +4,7 @@ import polars as pl
 from polars import col
 
 from flowvane import addresses
-from flowvane.schema import EVENT
-
-#: A reply gives at most this many `answer` events.
-MOST_ANSWERS = 32
+from flowvane.schema import EVENT, MOST_ANSWERS
 
 _ADDRESS = r"^(?:[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9a-fA-F]{0,4}:[0-9a-fA-F:]{1,38})$"
 # The data of other types, such as TXT, may only look like an address.

@@ -20,8 +20,9 @@ from flowvane.readers.live.pipe import Pipe
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.tally import Tally
 
-#: Room for the headers of a tunnelled packet, and for the start of its payload.
-_SNAP_LENGTH = 512
+#: Room for the headers of a tunnelled packet, and for a post-quantum TLS hello that the network
+#: card has yet to split into segments.
+_SNAP_LENGTH = 4096
 _KERNEL_BUFFER_KB = 65_536
 _DROPS = re.compile(r"(\d+) packets? dropped by kernel")
 #: The signal that makes tcpdump print its counts.

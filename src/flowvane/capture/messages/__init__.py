@@ -1,0 +1,1 @@
+"""The DNS, TLS and HTTP messages in packets, decoded into events."""
