@@ -20,9 +20,9 @@ bench: .venv-bench/installed
 
 # Proves the lower bounds in pyproject.toml. TESTS may name some of the tests.
 test-lowest: .venv-lowest/installed
-	NUMBA_CACHE_DIR=.venv-lowest/kernels .venv-lowest/bin/pytest $(TESTS)
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest $(TESTS)
 
-# The test tools have no lower bounds, so only Flowvane's own dependencies are pinned.
+# The tests compare with the latest river, which asks for a newer NumPy and SciPy than it needs.
 .venv-lowest/installed: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/python -m pip install --quiet uv
@@ -30,6 +30,8 @@ test-lowest: .venv-lowest/installed
 		--resolution lowest-direct --python .venv-lowest --output-file .venv-lowest/lowest.txt
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest \
 		--constraint .venv-lowest/lowest.txt --editable '.[test]'
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest \
+		--override .venv-lowest/lowest.txt --upgrade-package river river
 	touch $@
 
 .venv-test/installed: EXTRAS = [test]
