@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from flowvane.capture.netflow.collector import Collector
 from flowvane.capture.netflow.columns import RECORD
-from flowvane.readers.pairing import pair
+from flowvane.readers.pairs import pair
 
 seeds = pytest.mark.parametrize("seed", range(int(os.environ.get("FLOWVANE_FUZZ", "1"))))
 

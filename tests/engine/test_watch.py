@@ -20,7 +20,7 @@ from flowvane import FlowvaneError
 from flowvane.engine.settings import Settings
 from flowvane.outputs.sinks import Sink, sink
 from flowvane.readers import Follower, ReadOptions, Tally
-from flowvane.readers.rotation import Listing
+from flowvane.readers.follow.listing import Listing
 from flowvane.store import State, history, incidents, segments, triage
 from flowvane.store.status import status
 from flowvane.synthetic import zeek

@@ -11,7 +11,8 @@ from readers.written import connections, read, zeek, zeek_header, zeek_json, zee
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers import Follower, ReadOptions, Tally
-from flowvane.readers.rotation import Listing
+from flowvane.readers.follow import folders
+from flowvane.readers.follow.listing import Listing
 
 OPTIONS = ReadOptions(batch_size=5)
 
@@ -198,6 +199,34 @@ def test_lag_and_unchanged_files(log, monkeypatch):
         assert (follower.lag, list(follower.poll(Tally()))) == (0, [])
     append(log, rows(2, 3))
     assert follower.lag == len(rows(2, 3))
+
+
+def test_among_many_old_files_a_poll_looks_only_at_the_latest(log, monkeypatch):
+    monkeypatch.setattr(folders, "ACTIVE_FILES", 2)
+    monkeypatch.setattr(folders, "SWEEP_SECONDS", 3600)
+    for n in range(10, 15):
+        (old := log.with_name(f"conn.{n}.log")).write_bytes(zeek_header() + rows(n, 1))
+        os.utime(old, (n, n))
+    os.utime(log.parent, (0, 0))
+    watcher = Watcher(log.parent, restarts=False)
+    assert len(watcher.poll()) == 7
+    append(log, rows(2, 1))
+    append(log.with_name("conn.10.log"), rows(20, 1))
+    with monkeypatch.context() as patch:
+        patch.delattr(folders, "walk")
+        assert (watcher.follower.lag, watcher.poll()) == (len(rows(2, 1)), [2])
+    with monkeypatch.context() as patch:
+        patch.setattr(folders.time, "monotonic", lambda: 1e12)
+        assert watcher.poll() == [20]
+    log.with_name("new.log").write_bytes(zeek_header() + rows(30, 1))
+    assert watcher.poll() == [30]
+
+
+def test_a_followed_path_that_is_gone_is_named(log):
+    follower = Follower(log, None, OPTIONS)
+    assert follower.gone == []
+    log.unlink()
+    assert follower.gone == [str(log)]
 
 
 def test_an_unreadable_file_is_reported_once_nobody_writes_it(tmp_path):

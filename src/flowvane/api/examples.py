@@ -13,7 +13,7 @@ from flowvane.detector.model import Model
 from flowvane.errors import FlowvaneError
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.tables import Table, is_table, read_table
-from flowvane.readers.tables.reading import Schema
+from flowvane.readers.tables.reader import Schema
 
 _log = logging.getLogger(__name__)
 

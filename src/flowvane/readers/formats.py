@@ -6,7 +6,7 @@ from typing import NamedTuple
 from flowvane.capture.meter import is_capture
 from flowvane.errors import FlowvaneError
 from flowvane.readers import captures, netflow, nfdump_files, parquet
-from flowvane.readers.dialects import matching, zeek
+from flowvane.readers.dialects import recognition, zeek
 from flowvane.readers.logs import Layout, Log, layout_of
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.records import Records
@@ -50,10 +50,10 @@ def recognise(source: Source) -> Format | Log | OtherLog:
         return format_
     layout = layout_of(_whole_lines(head) if not source.drained else head)
     names = layout.names if layout else ()
-    if kind := zeek.other_log(head, set(matching.plain_names(names))):
+    if kind := zeek.other_log(head, set(recognition.plain_names(names))):
         log = _as_joined(layout)
         return log if log and zeek.is_joined(head) else OtherLog(kind, log)
-    if layout and (dialect := matching.dialect_of(names)):
+    if layout and (dialect := recognition.dialect_of(names)):
         return Log(layout, dialect)
     raise FlowvaneError(source.damage or _why_unreadable(head, names, bool(layout)))
 
@@ -89,7 +89,7 @@ def _why_unreadable(head: bytes, names: tuple[str, ...], is_table: bool) -> str:
     if b"\0" in head[:1024]:
         return "not a known binary format, and not text in UTF-8"
     if len(names) >= 3:
-        return matching.why_no_dialect(names)
+        return recognition.why_no_dialect(names)
     if is_table and not names:
         return "the table has no header to name its columns"
     return "not a flow log or a capture in any known format"

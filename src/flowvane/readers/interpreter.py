@@ -6,7 +6,7 @@ from flowvane.readers.dialects.dialect import Dialect
 from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.pairing import Pairer, has_both_directions
+from flowvane.readers.pairs import Pairer, has_both_directions
 from flowvane.readers.records import Records
 from flowvane.readers.rows import Places, Rows, Sheet
 from flowvane.readers.tally import Tally

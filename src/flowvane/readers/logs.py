@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowvane.readers.dialects import aws, matching, zeek
+from flowvane.readers.dialects import aws, recognition, zeek
 from flowvane.readers.dialects.dialect import Dialect
 from flowvane.readers.rows import Sheet
 from flowvane.readers.source import CHUNK_BYTES, Source
@@ -60,7 +60,7 @@ def layout_of(head: bytes) -> Layout | None:
 
 def log_of(layout: Layout) -> Log:
     """Other Zeek logs have times and addresses too, but must not pass for tables of flows."""
-    log = Log(layout, matching.dialect_of(layout.names))
+    log = Log(layout, recognition.dialect_of(layout.names))
     return Log(layout, None) if log.is_zeek_table and log.dialect is not zeek.ZEEK else log
 
 
@@ -75,21 +75,21 @@ def split(log: Log, data: bytes, label: str | bool = False) -> Cells:
         return layout.split(data, {})
     data = dialect.mend(data)
     if isinstance(layout, JsonRecords):
-        return layout.split(data, matching.by_key(dialect.columns, layout.names, label))
-    return layout.split(data, matching.by_index(dialect.columns, layout.names, label))
+        return layout.split(data, recognition.by_key(dialect.columns, layout.names, label))
+    return layout.split(data, recognition.by_index(dialect.columns, layout.names, label))
 
 
 def sheet_of(log: Log, data: bytes) -> Sheet:
     """For the cells that `split` gave."""
     layout = log.layout
 
-    def cut(cells: Cells, columns: matching.Columns) -> Cells:
+    def cut(cells: Cells, columns: recognition.Columns) -> Cells:
         if isinstance(layout, JsonRecords):
-            return layout.split_again(cells, matching.by_key(columns, layout.names))
-        whole = layout.split(data, matching.by_index(columns, layout.names))
+            return layout.split_again(cells, recognition.by_key(columns, layout.names))
+        whole = layout.split(data, recognition.by_index(columns, layout.names))
         return whole.take(np.searchsorted(whole.lines, cells.lines))
 
-    return Sheet(set(matching.plain_names(layout.names)), isinstance(layout, JsonRecords), cut)
+    return Sheet(set(recognition.plain_names(layout.names)), isinstance(layout, JsonRecords), cut)
 
 
 def stretches(

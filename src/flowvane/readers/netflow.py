@@ -8,7 +8,7 @@ import polars as pl
 from flowvane.capture.netflow.collector import Collector
 from flowvane.capture.netflow.messages import IPFIX
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.pairing import Pairer
+from flowvane.readers.pairs import Pairer
 from flowvane.readers.records import Records
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from flowvane.errors import FlowvaneError
-from flowvane.readers.dialects import matching
+from flowvane.readers.dialects import recognition
 from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.interpreter import Interpreter
 from flowvane.readers.options import ReadOptions
@@ -34,15 +34,15 @@ def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records
 def _read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     table = _scan(source)
     names = tuple(table.collect_schema())
-    dialect = matching.dialect_of(names)
+    dialect = recognition.dialect_of(names)
     if not dialect:
-        raise FlowvaneError(matching.why_no_dialect(names))
+        raise FlowvaneError(recognition.why_no_dialect(names))
     interpreter = Interpreter(options, tally)
     for first in range(0, table.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
         block = table.slice(first, _ROWS_AT_ONCE)
-        frame = _columns(block, matching.by_index(dialect.columns, names, options.label))
+        frame = _columns(block, recognition.by_index(dialect.columns, names, options.label))
         places = Places.of_one(source.name, first + 1, "row")
-        sheet = Sheet(set(matching.plain_names(names)), False, partial(_cut, block, names))
+        sheet = Sheet(set(recognition.plain_names(names)), False, partial(_cut, block, names))
         yield interpreter.read(dialect, FrameCells(frame, np.arange(len(frame))), places, sheet)
     yield interpreter.flush()
 
@@ -54,9 +54,11 @@ def _columns(block: pl.LazyFrame, indices: dict[str, int]) -> pl.DataFrame:
 
 
 def _cut(
-    block: pl.LazyFrame, names: tuple[str, ...], cells: FrameCells, columns: matching.Columns
+    block: pl.LazyFrame, names: tuple[str, ...], cells: FrameCells, columns: recognition.Columns
 ) -> FrameCells:
-    return FrameCells(_columns(block, matching.by_index(columns, names))[cells.lines], cells.lines)
+    return FrameCells(
+        _columns(block, recognition.by_index(columns, names))[cells.lines], cells.lines
+    )
 
 
 def _scan(source: Source) -> pl.LazyFrame:

@@ -1,6 +1,6 @@
 """Sources that cannot be read again: standard input, an interface, a NetFlow listener."""
 
 from flowvane.readers.live.live_source import LiveSource
-from flowvane.readers.live.opening import is_live, open_source
+from flowvane.readers.live.sources import is_live, open_source
 
 __all__ = ["LiveSource", "is_live", "open_source"]

@@ -12,7 +12,7 @@ from flowvane.readers.compression import MAGIC_BYTES
 from flowvane.readers.live.inbox import Inbox
 from flowvane.readers.live.live_source import POLL_SECONDS
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.reading import read_live
+from flowvane.readers.reader import read_live
 from flowvane.readers.source import Source
 from flowvane.readers.tally import Tally
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers import parquet
-from flowvane.readers.dialects import generic, matching
+from flowvane.readers.dialects import generic, recognition
 from flowvane.readers.formats import holds_flows
 from flowvane.readers.inputs import walk
 from flowvane.readers.source import Source, open_source
@@ -39,13 +39,13 @@ def _has_features(source: Source) -> bool:
         names = tuple(read_header(source))
     except FlowvaneError:
         return False
-    dialect = matching.dialect_of(names)
+    dialect = recognition.dialect_of(names)
     if recognise(names) or (dialect is None and parquet.recognise(source.peek())):
         return True
     if dialect is not generic.ONE_WAY and dialect is not generic.TWO_WAY:
         return False
     of_flows = {
-        names[index] for index in matching.by_index(dialect.columns, names, label=True).values()
+        names[index] for index in recognition.by_index(dialect.columns, names, label=True).values()
     }
     others = [name for name in set(names) - of_flows - set(LABELS) if not leaks.by_name(name)]
     return len(others) >= _OWN_FEATURES

@@ -1,17 +1,16 @@
-"""Finding the files to follow, also after rotation has renamed or removed them."""
+"""The files to follow, including those that rotation has moved away while they were open."""
 
 import os
 import re
 import time
 from collections.abc import Container
-from contextlib import suppress
 from io import BufferedReader, FileIO
 from pathlib import Path
 
 import numpy as np
 
-from flowvane.errors import FlowvaneError
-from flowvane.readers.inputs import Input, walk
+from flowvane.readers.follow.folders import Folders
+from flowvane.readers.inputs import Input
 from flowvane.readers.source import CHUNK_BYTES, Source
 
 _MAX_HELD = 64
@@ -20,21 +19,18 @@ _LINGER_SECONDS = 120
 
 
 class Listing:
+    """Lists and opens files. It keeps the latest open, so that their last rows outlast a move."""
+
     def __init__(self, paths: list[str], without: Path | None = None) -> None:
-        self._paths, self._without = paths, without
-        #: The files lately read, kept open so that their last rows outlast a move or a deletion.
+        self._present = Folders(paths, without)
+        #: By inode, the path and the open file of those lately read.
         self._held: dict[object, tuple[str, FileIO]] = {}
         self._moved: dict[object, Input] = {}
 
     def files(self) -> dict[Input, str | None]:
         """Each file, with the path of the named file that it seems a rotated copy of, if any."""
-        listed: dict[Input, str | None] = dict.fromkeys(_walk_present(self._paths, self._without))
+        listed = self._present.files()
         inodes = {file.inode for file in listed}
-        for path in self.named_files():
-            for copy in _walk_present(_rotated_copies(Path(path))):
-                if copy.inode not in inodes:
-                    inodes.add(copy.inode)
-                    listed[copy] = path
         self._moved = {
             inode: _as_it_is(path, opened)
             for inode, (path, opened) in self._held.items()
@@ -43,7 +39,7 @@ class Listing:
         return listed | dict.fromkeys(self._moved.values())
 
     def named_files(self) -> list[str]:
-        return [str(Path(path).absolute()) for path in self._paths if not Path(path).is_dir()]
+        return self._present.named_files()
 
     def open(self, file: Input) -> Source:
         """The very file that was listed, from its start. Only the latest source can be read."""
@@ -80,8 +76,7 @@ def family(path: str) -> str:
 
 
 def _as_it_is(path: str, opened: FileIO) -> Input:
-    status = os.fstat(opened.fileno())
-    return Input(path, status.st_size, status.st_mtime_ns, (status.st_dev, status.st_ino))
+    return Input.of(path, os.fstat(opened.fileno()))
 
 
 def _open_same(file: Input) -> FileIO:
@@ -97,18 +92,3 @@ def _skip_hole(source: Source) -> None:
     while source.peek(1) == b"\0":
         filled = np.frombuffer(source.peek(CHUNK_BYTES), np.uint8) != 0
         source.read(int(filled.argmax()) if filled.any() else len(filled))
-
-
-def _walk_present(paths: list[str], without: Path | None = None) -> list[Input]:
-    with suppress(FlowvaneError):  # a file went between the two looks
-        return walk([path for path in paths if os.path.lexists(path)], without)
-    return []
-
-
-def _rotated_copies(path: Path) -> list[str]:
-    stem, suffix = re.escape(path.stem), re.escape(path.suffix)
-    rotated = re.compile(rf"{stem}({suffix})?([._-]\d.*|\.(gz|zst|xz|bz2|old|bak|prev|rotated).*)")
-    try:
-        return sorted(str(each) for each in path.parent.iterdir() if rotated.fullmatch(each.name))
-    except OSError:
-        return []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowvane.errors import FlowvaneError
-from flowvane.readers.dialects import matching
+from flowvane.readers.dialects import recognition
 from flowvane.readers.interpreter import Interpreter
 from flowvane.readers.logs import Log, Stretch, sheet_of, split
 from flowvane.readers.memory import Memory
@@ -68,7 +68,7 @@ class Parser:
 
 def _wanted(log: Log, options: ReadOptions) -> dict[str, str] | None:
     if log.dialect and isinstance(log.layout, JsonRecords):
-        return matching.by_key(log.dialect.columns, log.layout.names, options.label)
+        return recognition.by_key(log.dialect.columns, log.layout.names, options.label)
     return None
 
 

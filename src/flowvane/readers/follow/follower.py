@@ -1,4 +1,4 @@
-"""Following files and folders as they grow and rotate, so that no row is lost or read twice."""
+"""The follower, which decides which files have something new and in what order to read them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers.batches import Batch
+from flowvane.readers.follow.identity import identify, latest_time
+from flowvane.readers.follow.listing import Listing, age
+from flowvane.readers.follow.positions import Positions
+from flowvane.readers.follow.resumer import Resumer
 from flowvane.readers.formats import Format, OtherLog
-from flowvane.readers.identity import identify, latest_time
 from flowvane.readers.inputs import Input, Inputs, paths_of, walk
 from flowvane.readers.logs import Log
 from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.positions import Positions
-from flowvane.readers.reading import reporting
-from flowvane.readers.resuming import Resumer
-from flowvane.readers.rotation import Listing, age
+from flowvane.readers.reader import reporting
 from flowvane.readers.tally import Tally
 
 
@@ -55,7 +55,8 @@ class Follower:
         state: Path | None = None,
     ) -> None:
         paths = paths_of(inputs)
-        self._listing, self._options, self._final = Listing(paths, state), options, final
+        self._paths, self._options, self._final = paths, options, final
+        self._listing = Listing(paths, state)
         if state and any(Path(path).resolve() == state.resolve() for path in paths):
             raise FlowvaneError(f"{state} holds the input; give --state a folder of its own")
         if options.until is not None:
@@ -85,11 +86,17 @@ class Follower:
         reached = ((file.size, self._reached.get(file.inode, 0)) for file in waiting)
         return sum(size - done if size >= done else size for size, done in reached)
 
+    @property
+    def gone(self) -> list[str]:
+        """The followed paths that do not exist now. Rotation may take a file away for a moment."""
+        return [path for path in self._paths if not Path(path).exists()]
+
     def poll(self, tally: Tally) -> Iterator[Batch]:
         """Batches of about the set size. One without flows may still move the positions."""
         listed = self._listing.files()
-        stages = {file: self._stage(file) for file in listed}
-        due = [file for file, stage in stages.items() if self._read.get(file, -1) < stage]
+        before, last = self._read, Quiet.FINISHED
+        stages = {file: last if before.get(file) is last else self._stage(file) for file in listed}
+        due = [file for file, stage in stages.items() if before.get(file, -1) < stage]
         peeks = {file: self._peek(file) for file in due}
         if due and self._is_rotating(listed):
             return
@@ -98,7 +105,8 @@ class Follower:
         waiting = sorted(due, key=lambda file: peeks[file].seconds)
         for place, file in enumerate(waiting):
             if not self._final and peeks[file].key and peeks[file].key != self._peek(file).key:
-                # Rotated since the listing. What follows it must wait for wherever it went.
+                # It was rotated after the listing. To keep rows in order, it and the later files
+                # wait for the next poll, which finds it under its new name.
                 for unread in waiting[place:]:
                     del stages[unread]
                 break
@@ -156,7 +164,7 @@ class Follower:
         return _Peek(file.modified_ns / 1e9, None)
 
     def _is_rotating(self, listed: dict[Input, str | None]) -> bool:
-        """Whether files came or went as we looked, so that one might be read out of turn."""
+        """Whether files came or went since `listed`, so that one might be read out of turn."""
         if self._final or self._put_off >= _MOST_PUT_OFF:
             self._put_off = 0
             return False
@@ -167,7 +175,10 @@ class Follower:
         return before != after
 
     def _note_earlier_copies(self, listed: dict[Input, str | None]) -> bool:
-        """Whoever names `conn.log` does not mean the `conn.log.1` that was already there."""
+        """Note the rotated copies that lie beside a named file when following it begins.
+
+        They are never read. Gives whether any named file was new.
+        """
         new = [path for path in self._listing.named_files() if path not in self._positions.earlier]
         self._positions.earlier |= {path: [] for path in new}
         for file, path in listed.items():

@@ -12,7 +12,7 @@ from flowvane.readers.formats import Format, OtherLog, recognise
 from flowvane.readers.inputs import Inputs
 from flowvane.readers.logs import Cursor, start_of, stretches
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.parsing import Parser
+from flowvane.readers.parser import Parser
 from flowvane.readers.parts import Part, plan
 from flowvane.readers.records import Records
 from flowvane.readers.source import HEAD_BYTES, Source, open_source, shown

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flowvane.errors import FlowvaneError
+from flowvane.readers.follow.listing import family
+from flowvane.readers.follow.positions import Positions, digest
 from flowvane.readers.formats import Format, OtherLog, recognise
 from flowvane.readers.logs import Log, layout_of, log_of, split
-from flowvane.readers.positions import Positions, digest
-from flowvane.readers.rotation import family
 from flowvane.readers.source import Source
 from flowvane.readers.text.delimited import Delimited
 from flowvane.readers.text.json_records import JsonRecords

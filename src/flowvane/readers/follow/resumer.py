@@ -6,17 +6,17 @@ from collections.abc import Iterator
 import polars as pl
 
 from flowvane.readers.batches import Batch, Batcher
+from flowvane.readers.follow.identity import HEAD_BYTES
+from flowvane.readers.follow.listing import Listing
+from flowvane.readers.follow.positions import TWIN, Mark, Positions, digest
 from flowvane.readers.formats import Format
-from flowvane.readers.identity import HEAD_BYTES
 from flowvane.readers.inputs import Input
 from flowvane.readers.logs import Cursor, Log, Stretch, start_of, stretches
 from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
-from flowvane.readers.parsing import Parser
-from flowvane.readers.positions import TWIN, Mark, Positions, digest
-from flowvane.readers.reading import read_format, report_damage
+from flowvane.readers.parser import Parser
+from flowvane.readers.reader import read_format, report_damage
 from flowvane.readers.records import Records
-from flowvane.readers.rotation import Listing
 from flowvane.readers.source import CHUNK_BYTES, Source
 from flowvane.readers.tally import Tally
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from flowvane.readers import ReadOptions, Tally, pairing
+from flowvane.readers import ReadOptions, Tally, pairs
 from flowvane.readers.batches import Batcher
-from flowvane.readers.pairing import Pairer, pair
+from flowvane.readers.pairs import Pairer, pair
 from flowvane.readers.records import Records
 from flowvane.readers.tcp_flags import parse_flags
 
@@ -96,7 +96,7 @@ def test_an_echo_and_its_reply():
 
 @pytest.mark.parametrize("size", [7, 100])
 def test_a_stream_pairs_as_the_whole_does_and_loses_no_packet(monkeypatch, size):
-    monkeypatch.setattr(pairing, "WINDOW", 30)
+    monkeypatch.setattr(pairs, "WINDOW", 30)
     rng = random.Random(0)
     records = [side(n, "SA", port=n + 1) for n in range(200) for side in (out, back)]
     records = frame(sorted(records, key=lambda each: each["ts"] + rng.random() * 5e6))
@@ -114,7 +114,7 @@ def test_live_records_wait_a_few_seconds_for_their_replies(monkeypatch):
         (2, frame([back(0, "RA")])),
         (4, pl.DataFrame()),
     ]:
-        monkeypatch.setattr(pairing.time, "monotonic", lambda now=now: now)
+        monkeypatch.setattr(pairs.time, "monotonic", lambda now=now: now)
         released.append(pairer.add(records))
     assert [len(flows) for flows in released] == [0, 0, 1]
     assert released[2]["state"].to_list() == ["REJ"]
