@@ -68,7 +68,11 @@ def test_an_hour_depends_on_the_seed_alone(hours):
 def test_written_logs_are_read_whole(hours, tmp_path):
     zeek.write_logs(tmp_path, hours[:2])
     assert len(list(tmp_path.glob("2026-03-02/*.0[01].log.gz"))) == 8
-    batches = read_batches([tmp_path], ReadOptions(), Tally())
+    batches = list(read_batches([tmp_path], ReadOptions(), tally := Tally()))
+    assert not tally.warnings()
+    kinds = pl.concat(batch.events for batch in batches)["kind"]
+    for kind, log in {"dns": "dns", "tls": "ssl", "http": "http"}.items():
+        assert (kinds == kind).sum() == sum(len(hour[log]) for hour in hours[:2])
     assert sum(len(batch.flows) for batch in batches) == sum(
         len(hour["conn"]) for hour in hours[:2]
     )

@@ -12,7 +12,7 @@ from flowvane.capture.messages.journal import Journal, is_full, new_journal, tak
 from flowvane.capture.messages.reassembly import Memory, new_memory, receive
 from flowvane.capture.messages.stream import ENCRYPTED, START, STREAM
 from flowvane.capture.tcp import ORIGINATOR
-from flowvane.capture.wire import Bytes, Record, Records, checked, helper
+from flowvane.capture.wire import Bytes, Record, Records, checked, helper, routine
 from flowvane.protocols import TCP
 
 
@@ -90,7 +90,7 @@ def _dissect(
             receive(payload, packet, stream, peer, memory, journal)
 
 
-@helper
+@routine
 def _read_datagram(
     payload: Bytes, packet: Record, stream: Record, lookups: Records, journal: Journal
 ) -> bool:
