@@ -20,9 +20,10 @@ from harness import WORK, Timing, report, time_call
 
 from flowvane.api.demo import fill_state
 from flowvane.incidents.incident import Incident
-from flowvane.store import State, history, incidents, revision, triage
+from flowvane.store import State, history, incidents, triage
 from flowvane.synthetic.office import Office
 from flowvane.synthetic.zeek import write_rotated
+from flowvane.watch import casework
 
 INCIDENTS, VERDICTS, DAYS = 100_000, 500, 90
 #: A public server, at the other end of every third incident.
@@ -53,10 +54,10 @@ def enlarge(real: list[Incident]) -> None:
     chance = random.Random(0)
     with State(FOLDER / "state") as state, state.transaction():
         made = [variant(chance.choice(real), n, chance) for n in range(INCIDENTS - len(real))]
-        revision.add_new(state, made, through=0, horizon=0)
+        casework.keep(state, [(incident, 0) for incident in made])
         first = history.hours(state)[0]
         earlier = range(first.hour - 24 * DAYS, first.hour)
-        history.note_hours(state, (first._replace(hour=hour) for hour in earlier))
+        history.add_hours(state, ((hour, *first[1:], 0, 0) for hour in earlier), settled=True)
         for each in made[:VERDICTS]:
             triage.give(state, each.id, chance.choice(["benign", "attack"]), "benchmark")
         # As if given over the weeks, so that today's questions are still to be chosen.

@@ -7,7 +7,8 @@ import pytest
 from console.site import FIELDS, SERVER, TOKEN, UPLOADER, markup
 from playwright.sync_api import expect
 
-from flowvane.store import history, incidents, revision, triage
+from flowvane.store import history, incidents, triage
+from flowvane.watch import casework
 
 
 @pytest.fixture
@@ -114,7 +115,7 @@ def test_news_arrives_without_moving_the_analyst(tab, visit, state, listed):
     press(tab, "jjj")
     expect_selected(tab, listed[2])
     before = tab.locator(".selected").bounding_box()["y"]
-    revision.add_new(state, [replace(listed[0], id="abcdefabcdef", aliases=[], score=99)], 0, 0)
+    casework.keep(state, [(replace(listed[0], id="abcdefabcdef", aliases=[], score=99), 0)])
     expect(tab.locator("[data-incident]").first).to_have_attribute("data-incident", "abcdefabcdef")
     expect_selected(tab, listed[2])
     assert tab.locator(".selected").bounding_box()["y"] == pytest.approx(before, abs=1)

@@ -10,7 +10,8 @@ from starlette.testclient import TestClient
 
 from flowvane.console.app import create_app
 from flowvane.incidents.incident import Comparison
-from flowvane.store import State, history, revision, triage
+from flowvane.store import State, history, incidents, triage, troubles
+from flowvane.watch import casework
 
 PAGES = ["/", "/incidents", f"/hosts/{SERVER}", "/questions", "/verdicts", "/models"]
 
@@ -31,20 +32,20 @@ def test_an_incident_shows_its_evidence(client, listed):
 
 
 def test_an_alias_leads_to_the_incident(client, state, listed):
-    revision.revise(state, [replace(listed[0], aliases=["abcdefabcdef"])], 0, 0)
+    casework.keep(state, [(replace(listed[0], aliases=["abcdefabcdef"]), 0)])
     assert client.get("/incidents/ABCDEFABCDEF").url.path == f"/incidents/{listed[0].id}"
     assert client.get("/incidents/000000000000").status_code == 404
 
 
 def test_a_withdrawn_incident_says_so_and_leaves_the_queue(client, state, listed):
-    revision.revise(state, listed[1:], through=10**9, horizon=0)
+    incidents.withdraw(state, [listed[0].id])
     assert "Withdrawn" in client.get(f"/incidents/{listed[0].id}").text
     assert "Withdrawn" not in client.get(f"/incidents/{listed[1].id}").text
     assert listed[0].id not in client.get("/incidents?standing=all").text
 
 
 def test_an_inherited_verdict_names_where_it_was_given(client, state, listed):
-    revision.add_new(state, [replace(listed[0], id="abcdefabcdef", aliases=[])], 0, 0)
+    casework.keep(state, [(replace(listed[0], id="abcdefabcdef", aliases=[]), 0)])
     triage.give(state, listed[0].id, "benign", "night shift")
     html = client.get("/incidents/abcdefabcdef").text
     assert "night shift" in html and f'href="/incidents/{listed[0].id}"' in html
@@ -58,8 +59,9 @@ def test_a_host_page_has_only_that_hosts_incidents(client, listed):
 
 def test_trouble_at_the_source_is_shown(client, state):
     now = time.time()
-    pulse = {"time": now, "source": "udp:2055", "lag": 0, "silent_since": now, "stopped": False}
+    pulse = {"time": now, "source": "udp:2055", "lag": 0, "stopped": False}
     state.note(pulse=pulse, counts={"flows": 9, "dropped": 1234})
+    troubles.report(state, "source_silent", "udp:2055 has sent no flows")
     assert all("udp:2055 has sent no flows" in client.get(path).text for path in PAGES)
     assert "1,234 dropped" in client.get("/").text
 
@@ -73,8 +75,9 @@ def test_drift_is_marked_on_the_chart(client, state):
 
 
 def test_markup_stays_text_on_every_page(client, state, listed):
-    pulse = {"time": time.time(), "source": markup("source"), "silent_since": 1, "stopped": False}
+    pulse = {"time": time.time(), "source": markup("source"), "stopped": False}
     state.note(pulse=pulse)
+    troubles.report(state, "file_refused", markup("file"))
     (upload,) = (each for each in listed if UPLOADER in each.sources)
     triage.give(state, upload.id, "attack", markup("author"))
     asked = [f"/incidents/{markup('id')}", f"/hosts/{markup('host')}"]

@@ -182,12 +182,12 @@ def test_stored_rows_of_several_kinds_are_covered_each_by_its_own(tmp_path):
 def test_lists_are_read_again_when_they_change(tmp_path):
     feeds = [listed(tmp_path, f"192.0.2.{n}\n", f"{n}.txt") for n in (1, 2)]
     first = Settings.parse(allow=listed(tmp_path, "port=22\n"), indicators=feeds)
-    assert not first.lists_changed()
+    assert not changed(first)
 
     feeds[0].write_text("# the same entries\n192.0.2.2\n192.0.2.1\n")
-    assert first.lists_changed()
+    assert changed(first)
     second = first.reloaded()
-    assert not second.lists_changed()
+    assert not changed(second)
     assert second.knowledge.indicators.fingerprint == first.knowledge.indicators.fingerprint
 
     feeds[0].write_text("192.0.2.3\n")
@@ -197,7 +197,7 @@ def test_lists_are_read_again_when_they_change(tmp_path):
     assert third.allow.fingerprint != first.knowledge.allow.fingerprint
 
     feeds[1].unlink()
-    assert second.lists_changed()
+    assert changed(second)
     with pytest.raises(FileNotFoundError):
         second.reloaded()
 
@@ -208,7 +208,7 @@ def test_a_list_from_a_pipe_survives_a_reload():
     os.close(writer)
     piped = Settings.parse(indicators=f"/dev/fd/{reader}")
     os.close(reader)
-    assert not piped.lists_changed()
+    assert not changed(piped)
     assert matched(piped.reloaded().knowledge.indicators, ["192.0.2.1"]) == [True]
 
 
@@ -222,3 +222,7 @@ def test_repeated_options_use_every_file(cli, tmp_path):
     ran = cli("scan", write(tmp_path / "conn.log", *calls), "--format", "csv", *options)
     assert sorted(pl.read_csv(ran.out.encode())["destinations"]) == ["198.18.0.2", "198.18.0.3"]
     assert "1 line with a URL on a popular or shared site" in ran.err
+
+
+def changed(settings):
+    return settings.lists_on_disk() != (settings.allow_files, settings.indicator_files)

@@ -1,7 +1,6 @@
 import sqlite3
 import stat
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -63,22 +62,20 @@ def test_missing_newer_foreign_and_damaged_folders(tmp_path):
         State(tmp_path)
 
 
-def test_a_second_opener_waits_for_a_folder_that_is_being_made(tmp_path, monkeypatch):
-    create, writing = State._create, threading.Event()
+def test_an_emptied_database_is_an_error(tmp_path):
+    (tmp_path / "state.sqlite").touch()
+    for create in (False, True):
+        with pytest.raises(FlowvaneError, match="has been emptied"):
+            State(tmp_path, create=create)
 
-    def slowly(state):
-        if not writing.is_set():
-            with state.transaction():
-                writing.set()
-                time.sleep(0.3)
-        create(state)
 
-    def version():
-        with State(tmp_path, create=True) as state:
+def test_many_may_open_a_new_folder_at_once(tmp_path):
+    together = threading.Barrier(6)
+
+    def version(_):
+        together.wait()
+        with State(tmp_path / "state", create=True) as state:
             return state.value("PRAGMA user_version")
 
-    monkeypatch.setattr(State, "_create", slowly)
-    with ThreadPoolExecutor(1) as pool:
-        first = pool.submit(version)
-        assert writing.wait(60)
-        assert version() == first.result() == 2
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(version, range(6))) == [2] * 6

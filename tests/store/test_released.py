@@ -1,8 +1,14 @@
 """A state folder of every released format opens whole. The samples hold synthetic traffic."""
 
 import lzma
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
+import pytest
 from traffic import DAY, backup, beacon, write
 
 import flowvane
@@ -10,10 +16,20 @@ from flowvane.store import State, evidence, history, incidents
 from flowvane.store.status import status
 
 
-def test_version_1(tmp_path):
+@pytest.fixture
+def folder(tmp_path):
     (folder := tmp_path / "state").mkdir()
     stored = Path(__file__).with_name("version-1.sqlite.xz").read_bytes()
     (folder / "state.sqlite").write_bytes(lzma.decompress(stored))
+    return folder
+
+
+def dump(folder):
+    with closing(sqlite3.connect(folder / "state.sqlite")) as db:
+        return list(db.iterdump()), db.execute("PRAGMA user_version").fetchone()
+
+
+def test_version_1(folder, tmp_path):
     with State(folder) as state:
         assert (status(state)["flows"], status(state)["verdicts"]) == (1534, 2)
         assert incidents.get(state, "afbb50066de2").verdict == "benign"
@@ -23,3 +39,35 @@ def test_version_1(tmp_path):
     log = write(tmp_path / "conn.log", beacon(DAY, count=40), backup(1, src="10.8.0.9"))
     (found,) = flowvane.scan(log, state=folder)
     assert (found.id, found.flows, found.verdict) == ("c50a57231bf0", 100, "attack")
+
+
+def test_a_dismissal_of_version_1_covers_its_address_and_not_the_subnet(folder, tmp_path):
+    log = write(
+        tmp_path / "conn.log",
+        backup(1, src="10.8.0.9"),
+        backup(1, src="10.8.0.9", dst="192.0.2.51"),
+    )
+    uploads = [each for each in flowvane.scan(log, state=folder) if each.kind == "large_upload"]
+    assert [each.destinations for each in uploads] == [["192.0.2.51"]]
+
+
+def test_an_upgraded_folder_has_the_layout_of_a_new_one(folder, tmp_path):
+    def layout(state):
+        names = state.rows("SELECT name, type FROM sqlite_master ORDER BY name")
+        return [(n, [c["name"] for c in state.rows(f"PRAGMA {t}_info({n})")]) for n, t in names]
+
+    with State(folder) as upgraded, State(tmp_path / "new", create=True) as new:
+        assert layout(upgraded) == layout(new)
+
+
+def test_an_upgrade_that_is_killed_changes_nothing(folder):
+    before = dump(folder)
+    killed = f"""
+import os
+from flowvane.store import State, migration
+migration._reweigh = lambda state: os.kill(os.getpid(), 9)
+State({str(folder)!r})"""
+    assert subprocess.run([sys.executable, "-c", killed], check=False).returncode == -signal.SIGKILL
+    assert dump(folder) == before
+    with State(folder) as state:
+        assert status(state)["verdicts"] == 2

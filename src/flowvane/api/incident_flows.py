@@ -64,7 +64,7 @@ def write_report(
         if len(found.hours)
         else []
     )
-    scan_report.write(path, list(found), flows, hours, found.lines())
+    scan_report.write(path, list(found), flows, hours, found.account(), found.reminders())
 
 
 def _reread(

@@ -1,9 +1,9 @@
 """`flowvane.scan`: from inputs to a ranked list of incidents."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import polars as pl
@@ -11,10 +11,11 @@ import polars as pl
 from flowvane.engine.intake import take_in
 from flowvane.engine.list_files import Paths
 from flowvane.engine.parts import Progress
-from flowvane.engine.review import Review, review
+from flowvane.engine.review import review
 from flowvane.engine.settings import Pathish, Settings
 from flowvane.errors import FlowvaneError
 from flowvane.features.summaries import time_of
+from flowvane.incidents.episodes import QUIET_DAYS
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.readers import ReadOptions, Tally, plan
 from flowvane.readers.options import Moment
@@ -23,6 +24,7 @@ from flowvane.workers import workers_at
 
 if TYPE_CHECKING:
     from flowvane.api.detector import Detector
+    from flowvane.watch.catch_up import CaughtUp
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,18 @@ class Scan(Sequence[Incident]):
     home: str
     #: For each `hour` since 1970: `flows`, `behaviours`, and how many of those were `novel`.
     hours: pl.DataFrame
+    #: Why some or all of the traffic is not being judged. Empty if all is well.
+    blind: list[str] = field(default_factory=list)
+    #: With `new`: the incidents that earlier runs reported, and that have not ended.
+    still_active: list[Incident] | None = None
 
     @classmethod
-    def of(cls, found: list[Incident], all: bool, tally: Tally, reviewed: Review | None) -> Self:
+    def of(
+        cls, found: list[Incident], all: bool, tally: Tally, home: str, hours: pl.DataFrame
+    ) -> Self:
         reasons = [None if all else incident.unlisted for incident in found]
-        return cls(
-            [incident for incident, reason in zip(found, reasons, strict=True) if not reason],
-            Counter(filter(None, reasons)),
-            tally,
-            reviewed.home.source if reviewed else "",
-            reviewed.hours if reviewed else pl.DataFrame(),
-        )
+        listed = [incident for incident, reason in zip(found, reasons, strict=True) if not reason]
+        return cls(listed, Counter(filter(None, reasons)), tally, home, hours)
 
     @overload
     def __getitem__(self, index: int) -> Incident: ...
@@ -71,6 +74,10 @@ class Scan(Sequence[Incident]):
 
     def lines(self) -> list[str]:
         """A summary for people."""
+        return [*self.account(), *self.reminders()]
+
+    def account(self) -> list[str]:
+        """What was read, and then how much was found."""
         lines = self.tally.lines()
         if len(self.hours):
             first, last = self.period
@@ -79,11 +86,26 @@ class Scan(Sequence[Incident]):
             lines.append(f"Home networks: {self.home}.")
         severities = Counter(incident.severity for incident in self)
         split = ", ".join(f"{severities[s]:,} {s}" for s in reversed(Severity) if severities[s])
-        found = f"{count(len(self), 'incident')}: {split}." if split else "No incidents to list."
+        noun = "incident" if self.still_active is None else "new incident"
+        found = f"{count(len(self), noun)}: {split}." if split else f"No {noun}s to list."
         if self.unlisted:
             left = " and ".join(f"{n:,} {why}" for why, n in sorted(self.unlisted.items()))
             found += f" Not listed: {left} (--all lists them)."
         return [*lines, found]
+
+    def reminders(self) -> list[str]:
+        """Why a short list is no all-clear."""
+        lines = [f"Warning: {cause}" for cause in self.blind]
+        if active := self.still_active:
+            verb = "is" if len(active) == 1 else "are"
+            lines.insert(
+                0,
+                f"{count(len(active), 'earlier incident')} {verb} still active, the worst of "
+                f"{active[0].severity} severity (`flowvane incidents` lists them).",
+            )
+        elif active is not None:
+            lines.insert(0, "No earlier incident is still active.")
+        return lines
 
 
 def scan(
@@ -100,11 +122,16 @@ def scan(
     timezone: str = "UTC",
     state: Pathish | None = None,
     new: bool = False,
+    silence: float | None = None,
     cluster: str | None = None,
     batch_size: int = ReadOptions.batch_size,
     progress: Progress | None = None,
+    deliver: Callable[[Scan], None] = lambda found: None,
 ) -> Scan:
-    """Find the incidents in flow logs or captures. The arguments are those of `flowvane scan`."""
+    """Find the incidents in flow logs or captures. The arguments are those of `flowvane scan`.
+
+    `deliver` is called with the result. If it raises, no incident counts as reported.
+    """
     options = ReadOptions.parse(since, until, timezone, batch_size=batch_size)
     settings = Settings.parse(home, model, allow, indicators, thresholds)
     if new and state is None:
@@ -115,14 +142,34 @@ def scan(
         )
     with workers_at(cluster) as workers:
         if state is not None:
-            from flowvane.watch.catch_up import catch_up
+            from flowvane.watch.catch_up import SILENCE_MINUTES, catch_up
 
-            found, fresh, tally, reviewed = catch_up(
-                inputs, state, options, settings, workers, progress
-            )
-            return Scan.of(
-                [each for each in found if each.id in fresh or not new], all, tally, reviewed
-            )
+            minutes = SILENCE_MINUTES if silence is None else silence
+            with catch_up(inputs, state, options, settings, minutes, workers, progress) as caught:
+                deliver(found := _of_state(caught, all, new))
+            return found
         taken = take_in(plan(inputs), options, settings.home, workers, progress)
-        reviewed = review(taken.survey, settings.knowledge, workers)
-    return Scan.of(reviewed.incidents, all, taken.tally, reviewed)
+        incidents, ours, hours = review(taken.survey, settings.knowledge, workers)
+    found = Scan.of(incidents, all, taken.tally, ours.source, hours)
+    if silence is not None and len(hours):
+        quiet = (datetime.now(UTC) - found.period[1]).total_seconds()
+        if quiet >= 60 * silence:
+            found = replace(
+                found, blind=[f"The latest flow is {span(quiet)} old. Check the sensor."]
+            )
+    deliver(found)
+    return found
+
+
+def _of_state(caught: "CaughtUp", all: bool, new: bool) -> Scan:
+    listed = [each for each in caught.incidents if each.id in caught.fresh or not new]
+    found = replace(
+        Scan.of(listed, all, caught.tally, caught.home, caught.hours), blind=caught.blind
+    )
+    if not new:
+        return found
+    earlier = [
+        each for each in caught.incidents if each.id not in caught.fresh and not each.unlisted
+    ]
+    ended = time_of(caught.latest) - timedelta(days=QUIET_DAYS)
+    return replace(found, still_active=[each for each in earlier if each.last_seen >= ended])

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from io import TextIOWrapper
 from typing import Any, cast
@@ -14,7 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from flowvane.cli import console, demo, detector, flows, replay, scan, select, study, watch
-from flowvane.cli.terminal import Notices, say
+from flowvane.cli.terminal import BLIND, Notices, say
 from flowvane.errors import FlowvaneError
 
 
@@ -94,3 +95,9 @@ def main() -> None:
         where = f"{error.filename}: " if error.filename else ""
         say(f"flowvane: {where}{error.strerror or error}")
         sys.exit(2)
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException:  # a panic in Polars is no `Exception`
+        # Python would exit with 1, which here means that --fail-on found an incident.
+        say(*traceback.format_exc().splitlines(), "flowvane: failed because of a fault of its own")
+        sys.exit(BLIND)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from flowvane.cli import options as shared
 from flowvane.cli.config import Config, thresholds
-from flowvane.cli.terminal import progress, say
+from flowvane.cli.terminal import BLIND, progress, say
 from flowvane.errors import FlowvaneError
 from flowvane.files import replacing
 from flowvane.incidents.incident import Incident, Severity
@@ -53,6 +53,14 @@ def scan(
     new: Annotated[
         bool, Option("--new", help="With --state: list only what no earlier run reported.")
     ] = False,
+    silence: Annotated[
+        float | None,
+        Option(
+            min=0,
+            metavar="MINUTES",
+            help="Exit with 3 after this long without a new flow. With --state, 720 by default.",
+        ),
+    ] = None,
     cluster: shared.Cluster = None,
     config: Config = None,
     since: shared.Since = None,
@@ -61,28 +69,33 @@ def scan(
 ) -> None:
     """Find the incidents in flow logs or captures, worst first."""
     from flowvane.api import incident_flows
+    from flowvane.api.scan import Scan
     from flowvane.api.scan import scan as scan_inputs
     from flowvane.readers import ReadOptions
 
     _check_targets([output, report], [*inputs, model, *(allow or ()), *(indicators or ())], state)
-    with (
-        incident_flows.rereadable(inputs)
-        if report and not state
-        else nullcontext(inputs) as sources
-    ):
-        with progress() as advance:
-            found = scan_inputs(
-                sources, home=home, model=model, allow=allow, indicators=indicators, all=all,
-                since=since, until=until, timezone=timezone, state=state, new=new, cluster=cluster,
-                thresholds=thresholds(config), progress=advance,
-            )  # fmt: skip
-        write(found, format, output)
-        if report:
-            options = ReadOptions.parse(since, until, timezone)
-            incident_flows.write_report(report, found, sources, options, state)
+    with ExitStack() as inputs_kept, ExitStack() as showing_progress:
+        if report and not state:
+            inputs = inputs_kept.enter_context(incident_flows.rereadable(inputs))
+
+        def deliver(found: Scan) -> None:
+            showing_progress.close()
+            write(found, format, output)
+            if report:
+                options = ReadOptions.parse(since, until, timezone)
+                incident_flows.write_report(report, found, inputs, options, state)
+
+        found = scan_inputs(
+            inputs, home=home, model=model, allow=allow, indicators=indicators, all=all,
+            since=since, until=until, timezone=timezone, state=state, new=new, silence=silence,
+            cluster=cluster, thresholds=thresholds(config), deliver=deliver,
+            progress=showing_progress.enter_context(progress()),
+        )  # fmt: skip
     say(*found.lines())
     if fail_on and found.reaches(fail_on):
         raise typer.Exit(1)
+    if found.blind:
+        raise typer.Exit(BLIND)
 
 
 def incidents(

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 
 from flowvane.text import count, printable
 
+#: The exit status when traffic is not being judged: the source is silent, or judging failed.
+BLIND = 3
+
 _SECONDS_BETWEEN_LINES = 5
 
 

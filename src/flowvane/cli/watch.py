@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import os
 import signal
 import threading
 from enum import StrEnum
@@ -13,7 +14,7 @@ from typer import Argument, Option
 from flowvane.cli import options as shared
 from flowvane.cli.config import Config, thresholds
 from flowvane.cli.scan import Id
-from flowvane.cli.terminal import say
+from flowvane.cli.terminal import BLIND, say
 from flowvane.outputs.formats import FORMATS
 from flowvane.text import printable
 
@@ -64,9 +65,14 @@ def watch(
     timezone: shared.Timezone = "UTC",
 ) -> None:
     """Keep watching a source, reporting incidents as they appear."""
-    stop = threading.Event()
+    stop, reload = threading.Event(), threading.Event()
+    meanings: dict[int, threading.Event] = {
+        signal.SIGINT: stop,
+        signal.SIGTERM: stop,
+        signal.SIGHUP: reload,
+    }
     before = {
-        each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)
+        each: signal.signal(each, lambda number, _: meanings[number].set()) for each in meanings
     }
     try:
         from flowvane.engine.settings import Settings
@@ -75,7 +81,7 @@ def watch(
         from flowvane.watch.service import Watch
 
         destinations = [sinks.sink(each, format) for each in dict.fromkeys(forward or ())]
-        tally = Watch(
+        tally, failed, abandoned = Watch(
             source,
             state,
             ReadOptions.parse(since, until, timezone),
@@ -85,6 +91,7 @@ def watch(
             keep_days=keep_days,
             questions=questions,
             silence_seconds=60 * silence,
+            reload=reload,
         ).run(stop)
     finally:
         for number, handler in before.items():
@@ -95,6 +102,11 @@ def watch(
     say(*tally.lines())
     if ended and tally.problems:  # as when tcpdump dies; a supervisor should start us again
         raise typer.Exit(2)
+    if abandoned:
+        # Python would wait for that thread. All that counts is in the state folder already.
+        os._exit(BLIND * failed)
+    if failed:
+        raise typer.Exit(BLIND)
 
 
 def verdict(
@@ -102,7 +114,7 @@ def verdict(
     answer: Annotated[Answer, Argument(metavar="benign|attack|undo", case_sensitive=False)],
     state: shared.State,
 ) -> None:
-    """Say what an incident is. Benign quiets that behaviour; attack teaches the classifier."""
+    """Say what an incident is. Benign quiets that conduct; attack teaches the classifier."""
     from flowvane.incidents.verdicts import Label
     from flowvane.store import State, triage
 

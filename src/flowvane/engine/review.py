@@ -23,32 +23,23 @@ from flowvane.workers import Piece, Workers, Yields, load
 _UNTRIMMED = 100_000
 
 
+#: For each hour since 1970: its flows, its summaries and the novel ones among them, and the
+#: microseconds at which its first flow began and its last ended.
+HOURS = ["hour", "flows", "behaviours", "novel", "first", "last"]
+
+
 class Review(NamedTuple):
     #: The worst first.
     incidents: list[Incident]
     home: Home
-    baseline: Baseline | None
-    #: Distinct summaries that no rule finds suspicious: their features, `hour`, `host` (null for
-    #: outside ones), whether they are part of an `open` incident, and whether an analyst
-    #: `accepted` them as the new normal.
-    ordinary: pl.DataFrame
-    #: For each `hour`: `flows`, `behaviours`, the `novel` ones, and the `first` and `last` time.
     hours: pl.DataFrame
 
 
 def review(
-    surveyed: Survey,
-    knowledge: Knowledge,
-    workers: Workers,
-    detail: int | None = DETAIL,
+    surveyed: Survey, knowledge: Knowledge, workers: Workers, detail: int | None = DETAIL
 ) -> Review:
-    """Without a baseline in `knowledge`, one is learnt from the summaries themselves."""
-    anchored = replace(knowledge, baseline=knowledge.anchor, classifier=None, confirmed=None)
-    tasks = ((shard._replace(profiles=[]), surveyed.sampled, anchored) for shard in surveyed.shards)
-    ordinary = load(workers.run(_sample, tasks)["ordinary"]).sort("likeness").drop("likeness")
-    if knowledge.baseline is None:
-        knowledge = replace(knowledge, baseline=Baseline.fit(ordinary))
-
+    """The baseline is learnt from the summaries themselves."""
+    knowledge = replace(knowledge, baseline=Baseline.fit(sample(surveyed, knowledge, workers)))
     routes = min(math.ceil(len(surveyed.shards) / 3), MOST_GATHERERS)
     judged = workers.run(_judge, ((shard, knowledge, routes, detail) for shard in surveyed.shards))
     folds = (
@@ -59,13 +50,24 @@ def review(
     folded = episodes.gather([piece() for piece in workers.run(_fold, folds)["incidents"]])
     stories = Stories(folded.deeds)
     incidents = [scores.with_story(incident, stories) for incident in folded.incidents]
-    hours = (
-        load(judged["hours"])
-        .group_by("hour")
-        .agg(col("flows", "behaviours", "novel").sum(), col("first").min(), col("last").max())
-    )
     ranked = sorted(incidents, key=lambda incident: incident.rank)
-    return Review(ranked, surveyed.home, knowledge.baseline, ordinary, hours.sort("hour"))
+    return Review(ranked, surveyed.home, merged_hours(load(judged["hours"])))
+
+
+def sample(surveyed: Survey, knowledge: Knowledge, workers: Workers) -> pl.DataFrame:
+    """Distinct summaries that no rule finds suspicious.
+
+    Each has its features, `likeness`, `hour` and `host` (null for an outside one), whether it is
+    part of an `open` incident, and whether an analyst `accepted` it as the new normal.
+    """
+    anchored = replace(knowledge, baseline=knowledge.anchor, classifier=None, confirmed=None)
+    tasks = ((shard._replace(profiles=[]), surveyed.sampled, anchored) for shard in surveyed.shards)
+    return load(workers.run(_sample, tasks)["ordinary"]).sort("likeness")
+
+
+def merged_hours(hours: pl.DataFrame) -> pl.DataFrame:
+    counts = col("flows", "behaviours", "novel").sum()
+    return hours.group_by("hour").agg(counts, col("first").min(), col("last").max()).sort("hour")
 
 
 def _sample(shard: Shard, sampled: pl.Series, knowledge: Knowledge) -> Yields:
@@ -95,13 +97,14 @@ def _judge(shard: Shard, knowledge: Knowledge, routes: int, detail: int | None) 
     for topic, frame in zip(("findings", "witnesses"), found, strict=True):
         for route, part in split(frame, "route", routes):
             yield (topic, route), part
-    yield "hours", _by_hour(assessed)
+    yield "hours", by_hour(assessed)
 
 
-def _by_hour(assessed: pl.DataFrame) -> pl.DataFrame:
+def by_hour(assessed: pl.DataFrame) -> pl.DataFrame:
     hours = Groups(digest("hour", assessed["hour"]))
-    flows = assessed.select(col("flows") * IS_CONNECTION).to_series()
-    counted = assessed.select(behaviours=IS_CONNECTION & ~(INBOUND & FRUITLESS)).to_series()
+    flows = assessed.select((col("flows") - col("earlier_flows")) * IS_CONNECTION).to_series()
+    is_new = IS_CONNECTION & (col("earlier_flows") == 0)
+    counted = assessed.select(behaviours=is_new & ~(INBOUND & FRUITLESS)).to_series()
     novel = (counted & ((assessed["surprise"] > 0) | assessed["new_service"])).alias("novel")
     sums = map(hours.sum, (flows, counted, novel))
     ends = hours.min(assessed["first"]), hours.max(assessed["last"])

@@ -1,9 +1,11 @@
 """What a user can say about how traffic is judged."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, Self
 
 from flowvane.engine.list_files import ListFiles, Paths
@@ -61,9 +63,18 @@ class Settings:
         """How the files stand now, for one `stat` each. The value differs after every edit."""
         return self.allow_files.again(), self.indicator_files.again()
 
-    def lists_changed(self) -> bool:
-        """Whether a file has been edited, replaced or removed since it was read."""
-        return self.lists_on_disk() != (self.allow_files, self.indicator_files)
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for settings that judge alike."""
+        known, model = self.knowledge, b""
+        if known.classifier:
+            from flowvane.detector import model_file
+
+            model = model_file.to_bytes(known.classifier)
+        lists = known.allow.fingerprint, known.indicators.fingerprint
+        return hashlib.sha256(
+            repr((self.home, lists, sorted(known.thresholds.items()))).encode() + model
+        ).hexdigest()
 
     def reloaded(self) -> Self:
         """These settings with the lists read again.

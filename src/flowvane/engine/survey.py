@@ -12,9 +12,11 @@ from typing import NamedTuple
 import polars as pl
 from polars import col
 
-from flowvane.features import channels, context, home, hosts, parties, summaries
+from flowvane.engine.past import NOTHING, Past
+from flowvane.features import context, home, hosts, summaries
 from flowvane.features.home import Home
 from flowvane.features.keys import split
+from flowvane.features.parties import NAMED
 from flowvane.features.summaries import IS_CONNECTION, SUMMARY, pair_of
 from flowvane.incidents import baseline
 from flowvane.workers import Piece, Pieces, Workers, Yields, held, load
@@ -61,22 +63,42 @@ class Survey(NamedTuple):
     sampled: pl.Series
 
 
-def survey(scattered: Pieces, shards: int, given: Home | None, workers: Workers) -> Survey:
+def survey(
+    scattered: Pieces, shards: int, given: Home | None, workers: Workers, past: Past = NOTHING
+) -> Survey:
     """Takes the summaries out of `scattered`, so that they can be freed once used."""
     inputs = _shards_of(scattered, shards) or {0: [held(SUMMARY.to_frame())]}
-    ours = Home.infer(pl.concat(_leading(inputs)), given)
-    if certificates := scattered.pop("certificates", None):
-        tasks = ((inputs.pop(n) + certificates, ours, shards) for n in list(inputs))
-        inputs = _shards_of(workers.run(_name, tasks), shards)
-        inputs = inputs or {0: [held(parties.NAMED.to_frame())]}
-    unnamed = None if certificates else ours
-    numbers = list(inputs)
+    ours = past.home or Home.infer(pl.concat(_leading(inputs)), given)
+    certificates = scattered.pop("certificates", [])
+    if not (certificates or past.has_names):
+        return _in_context(inputs, shards, ours, workers, past, are_named=False)
+    tasks = ((inputs.pop(n) + certificates, ours, shards, past) for n in list(inputs))
+    inputs = _shards_of(workers.run(_name, tasks), shards)
+    return _in_context(inputs or {0: [held(NAMED.to_frame())]}, shards, ours, workers, past)
+
+
+def survey_named(named: pl.DataFrame, ours: Home, workers: Workers, past: Past) -> Survey:
+    """For summaries that have their parties already."""
+    shards = shards_for(len(named))
+    inputs = {n: [held(part)] for n, part in split(named, "channel", shards)}
+    return _in_context(inputs, shards, ours, workers, past)
+
+
+def _in_context(
+    inputs: dict[int, list[Piece]],
+    shards: int,
+    ours: Home,
+    workers: Workers,
+    past: Past,
+    are_named: bool = True,
+) -> Survey:
+    numbers, unnamed = list(inputs), None if are_named else ours
     # Tallies are a small part of a shard, so fewer workers can add them up.
     adders = min(math.ceil(shards / 6), MOST_GATHERERS)
-    profiled = workers.run(_profile, ((n, inputs.pop(n), unnamed, adders) for n in numbers))
+    profiled = workers.run(_profile, ((n, inputs.pop(n), unnamed, adders, past) for n in numbers))
     tallies = (found for n in range(adders) if (found := profiled.pop(("tallies", n), None)))
-    totalled = workers.run(_total, ((pieces,) for pieces in tallies))
-    (table,) = workers.run(_merge_hosts, [(profiled["hosts"],)])["hosts"]
+    totalled = workers.run(_total, ((pieces, past) for pieces in tallies))
+    (table,) = workers.run(_merge_hosts, [(profiled["hosts"], past)])["hosts"]
     return Survey(
         [
             Shard(profiled["profiles", n], profiled["candidates", n], totalled["totals", n], table)
@@ -102,35 +124,35 @@ def _leading(inputs: dict[int, list[Piece]]) -> Iterator[pl.DataFrame]:
             return
 
 
-def _name(pieces: list[Piece], ours: Home, shards: int) -> Yields:
-    for shard, part in split(_named(pieces, ours), "channel", shards):
+def _name(pieces: list[Piece], ours: Home, shards: int, past: Past) -> Yields:
+    for shard, part in split(_named(pieces, ours, past), "channel", shards):
         yield ("summaries", shard), part
 
 
-def _named(pieces: list[Piece], ours: Home) -> pl.DataFrame:
-    return parties.name(summaries.merge(load(pieces)), ours).summaries
+def _named(pieces: list[Piece], ours: Home, past: Past) -> pl.DataFrame:
+    return past.name(summaries.merge(load(pieces)), ours)
 
 
-def _profile(shard: int, pieces: list[Piece], ours: Home | None, adders: int) -> Yields:
+def _profile(shard: int, pieces: list[Piece], ours: Home | None, adders: int, past: Past) -> Yields:
     """`ours` is given for summaries that have not been through `_name`."""
-    profiles = channels.profile(_named(pieces, ours) if ours else load(pieces))
-    tallies = context.tally(profiles).with_columns(shard=pl.lit(shard, pl.UInt16))
+    profiles, tallies, traits = past.profile(_named(pieces, ours, past) if ours else load(pieces))
+    tallies = tallies.with_columns(shard=pl.lit(shard, pl.UInt16))
     for adder, part in split(tallies, "key", adders):
         yield ("tallies", adder), part
     candidates = baseline.sample(baseline.with_likeness(profiles.filter(IS_CONNECTION)))
     yield "likenesses", candidates.select("likeness", "key", "hour")
     yield ("candidates", shard), candidates
-    yield "hosts", hosts.tally(profiles)
+    yield "hosts", traits
     yield ("profiles", shard), profiles
 
 
-def _total(pieces: list[Piece]) -> Yields:
+def _total(pieces: list[Piece], past: Past) -> Yields:
     tallies = load(pieces)
-    totals = context.total(tallies)
+    totals = past.total(tallies)
     parts = totals.partition_by("shard", as_dict=True)
     for shard in tallies["shard"].unique().sort():
         yield ("totals", shard), parts.get((shard,), totals.clear())
 
 
-def _merge_hosts(pieces: list[Piece]) -> Yields:
-    yield "hosts", hosts.merge(load(pieces))
+def _merge_hosts(pieces: list[Piece], past: Past) -> Yields:
+    yield "hosts", past.hosts(load(pieces))

@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 from polars import col
@@ -60,6 +61,15 @@ class Home:
         except ValueError as error:
             raise FlowvaneError(f"--home: {error}; write it like 192.168.0.0/16") from None
         return cls(networks, given=True, source=f"{_listed(networks)} (as given)")
+
+    def as_record(self) -> list[Any]:
+        """In types that JSON can hold."""
+        return [list(map(str, self.networks)), self.given, self.source]
+
+    @classmethod
+    def from_record(cls, record: list[Any]) -> "Home":
+        networks, given, source = record
+        return cls(tuple(map(ipaddress.ip_network, networks)), given, source)
 
     @classmethod
     def infer(cls, summaries: pl.DataFrame, given: "Home | None" = None) -> "Home":

@@ -84,6 +84,21 @@ def measure(summaries: pl.DataFrame, channels: Groups) -> Rhythm:
     )
 
 
+def retrace(
+    channels: pl.DataFrame, counts: Ints, times: Ints, traits: Ints
+) -> tuple[NDArray[np.float64], Ints]:
+    """`BY_CHANNEL` and the attempts, from one summary of each channel and `counts` of its starts.
+
+    The starts are in order, each as milliseconds since 1970 and the low 24 bits of its word.
+    """
+    rows = np.repeat(numbers := np.arange(len(counts)), counts)
+    words = (times - times[np.cumsum(counts) - counts][rows]).clip(max=1 << 38) << 24 | traits
+    retries = channels.select(_RETRY.cast(pl.Int64)).to_series().to_numpy()
+    lanes, hours, counts, retries = map(frozen, (numbers, np.zeros_like(numbers), counts, retries))
+    by_hour, by_channel = _walk(rows, words, numbers, lanes, hours, counts, retries, len(counts))
+    return by_channel.T.astype(np.float64), by_hour[1].astype(np.int64)
+
+
 @kernel
 def _walk(
     rows: Ints,

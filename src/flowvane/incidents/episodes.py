@@ -12,7 +12,7 @@ from flowvane.features import encoding
 from flowvane.features.keys import digest
 from flowvane.incidents import explanation
 from flowvane.incidents.baseline import Baseline
-from flowvane.incidents.findings import ALLOWED, CONDUCT, UNUSUAL, Findings, precedence, trim
+from flowvane.incidents.findings import ALLOWED, CONDUCT, ROUTE, UNUSUAL, Findings, precedence, trim
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Deed
 from flowvane.rules import CATALOGUE
@@ -34,6 +34,8 @@ class Folded(NamedTuple):
     #: Scored by their rules alone.
     incidents: list[Incident]
     deeds: list[Deed]
+    #: The route of each incident, by id. Routes are signed here, as in a deed.
+    routes: dict[str, int]
 
 
 def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> Folded:
@@ -62,7 +64,8 @@ def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> F
     for part in (_totals(rows), *_details(rows, detail)):
         cases = cases.join(part, on="episode")
     features = encoding.matrix(encoding.encode(cases))
-    return Folded(explanation.incidents(cases, features, baseline), deeds)
+    routes = zip(map(explanation.short, cases["id"]), cases.select(ROUTE).to_series(), strict=True)
+    return Folded(explanation.incidents(cases, features, baseline), deeds, dict(routes))
 
 
 def gather(parts: list[Folded]) -> Folded:
@@ -70,7 +73,8 @@ def gather(parts: list[Folded]) -> Folded:
     found = chain.from_iterable(part.incidents for part in parts)
     ranked = sorted(found, key=lambda incident: incident.rank)
     kept = sum(each.severity != Severity.LOW for each in ranked) + MOST_LOW
-    return Folded(ranked[:kept], [deed for part in parts for deed in part.deeds])
+    routes = {id: route for part in parts for id, route in part.routes.items()}
+    return Folded(ranked[:kept], [deed for part in parts for deed in part.deeds], routes)
 
 
 def _episodes(days: pl.DataFrame) -> pl.DataFrame:
@@ -100,13 +104,14 @@ def _deeds(rows: pl.DataFrame, identities: pl.DataFrame) -> list[Deed]:
     suspect = ~col("excused") | (col("score") >= Severity.MEDIUM.floor)
     named = rows.filter(col("key").is_not_null(), ~INBOUND, col("rule") != UNUSUAL, suspect)
     parts = (
-        named.group_by("episode", "shown", "src_ip", "rule")
+        named.group_by(ROUTE, "episode", "shown", "src_ip", "rule")
         .agg(col("score", "last").max(), col("first").min())
         .join(identities, on="episode", how="left")
-        .select("src_ip", "rule", "score", "first", "last", pl.when("shown").then("id"))
+        .select("route", "src_ip", "rule", "score", "first", "last", pl.when("shown").then("id"))
     )
     return [
         Deed(
+            route,
             spell(host),
             CATALOGUE[rule].kind,
             CATALOGUE[rule].stage,
@@ -115,7 +120,7 @@ def _deeds(rows: pl.DataFrame, identities: pl.DataFrame) -> list[Deed]:
             last,
             id and explanation.short(id),
         )
-        for host, rule, score, first, last, id in parts.iter_rows()
+        for route, host, rule, score, first, last, id in parts.iter_rows()
     ]
 
 

@@ -1,8 +1,10 @@
 """Judging one shard of summaries: which rule each shows, and how much that matters."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.metadata import version
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
@@ -31,6 +33,9 @@ OPEN, DISMISSED, ALLOWED = range(3)
 
 #: What a verdict goes by. `pace` and `size` are those of `Conduct`.
 CONDUCT = ["signature", "by_address", "pace", "size"]
+
+#: A route as it is stored, since SQLite's whole numbers are signed.
+ROUTE = col("route").reinterpret(signed=True)
 
 _PLACE = ["key", "flow_key", "src_ip", "dst_ip", "port", "evidence", "domain", "name", "forged"]
 _DETAILS = [*_PLACE, *CONDUCT, "relative", "rule", "direction", "excused"]
@@ -65,6 +70,12 @@ class Findings(NamedTuple):
 
 def signs_of(rule: Rule) -> tuple[Sign, ...]:
     return rule.signs + learned.CORROBORATION if rule.corroborated else rule.signs
+
+
+def rules_fingerprint() -> int:
+    """Stored findings are only good for the release and the rules that made them."""
+    rules = [(name, [sign.reason for sign in signs_of(rule)]) for name, rule in CATALOGUE.items()]
+    return zlib.crc32(repr((version("flowvane"), rules)).encode())
 
 
 def assess(summaries: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
@@ -125,13 +136,18 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
     return pl.concat([best, _best(least_covered.drop("hidden_by"))])
 
 
-def collect(assessed: pl.DataFrame, judged: pl.DataFrame, detail: int | None) -> Findings:
-    """What must travel on for the judged summaries to become incidents."""
-    days = Groups(digest("day", judged["case"], judged["cover"], judged["hour"] // 24))
+def collect(
+    assessed: pl.DataFrame, judged: pl.DataFrame, detail: int | None, apart: Sequence[str] = ()
+) -> Findings:
+    """What must travel on for the judged summaries to become incidents.
+
+    Findings that differ in the columns `apart` each keep their own witnesses and details.
+    """
+    days = Groups(digest("day", *judged[["case", "cover", *apart]], judged["hour"] // 24))
     leading = judged[days.argmin(-(10 * judged["score"]).round(), ties=precedence(judged))]
     witnesses = assessed.drop(leading.columns, strict=False)[leading["row"]].hstack(leading)
-    rows = judged.select(*_BUCKET, *_DETAILS, "score", *_AMOUNTS)
-    return Findings(trim(rows, detail), witnesses.drop("row"))
+    rows = judged.select(*_BUCKET, *apart, *_DETAILS, "score", *_AMOUNTS)
+    return Findings(trim(rows, detail, apart), witnesses.drop("row"))
 
 
 def precedence(rows: pl.DataFrame) -> pl.Series:
@@ -141,12 +157,12 @@ def precedence(rows: pl.DataFrame) -> pl.Series:
     ).cast(pl.Int64)
 
 
-def trim(rows: pl.DataFrame, detail: int | None) -> pl.DataFrame:
+def trim(rows: pl.DataFrame, detail: int | None, apart: Sequence[str] = ()) -> pl.DataFrame:
     """Keep `detail` rows of each case and hour, and one without details that sums the rest.
 
     Trimming trimmed parts gives the same as trimming the whole.
     """
-    buckets = Groups(digest("bucket", rows["case"], rows["cover"], rows["hour"]))
+    buckets = Groups(digest("bucket", *rows[["case", "cover", "hour", *apart]]))
     sizes = buckets.sum(rows["key"].is_not_null())
     if detail is None or not (sizes > detail).any():
         return rows
@@ -154,10 +170,10 @@ def trim(rows: pl.DataFrame, detail: int | None) -> pl.DataFrame:
     ordered = rows.filter(crowded).sort(
         col("key").is_null(), -col("score"), -col("flows").cast(pl.Int64), "key"
     )
-    kept = ordered.select(pl.int_range(pl.len()).over(_BUCKET) < detail).to_series()
+    kept = ordered.select(pl.int_range(pl.len()).over(*_BUCKET, *apart) < detail).to_series()
     rest = (
         ordered.filter(~kept)
-        .group_by(*_BUCKET, "events")
+        .group_by(*_BUCKET, *apart, "events")
         .agg(col("flows", "sent", "received").sum(), col("first").min(), col("last", "score").max())
     )
     return pl.concat([rows.filter(~crowded), ordered.filter(kept), rest], how="diagonal")

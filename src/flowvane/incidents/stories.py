@@ -18,6 +18,7 @@ _LONGEST_PAUSE = 72 * HOUR
 class Deed(NamedTuple):
     """One inside host's part in one episode, whether or not a verdict or a list covers it."""
 
+    route: int
     host: str
     kind: str
     stage: str | None

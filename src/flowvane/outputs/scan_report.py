@@ -1,6 +1,7 @@
 """A scan's incidents as one HTML file that opens offline and needs no script."""
 
 import os
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import polars as pl
@@ -20,6 +21,7 @@ def write(
     flows: dict[str, pl.DataFrame],
     hours: list[Hour],
     summary_lines: list[str],
+    reminders: Sequence[str] = (),
 ) -> None:
     """`flows` holds some flows, in `schema.FLOW`, for the ids of the first `MOST` incidents."""
     template = environment(linked=False).get_template("scan_report.html")
@@ -29,6 +31,7 @@ def write(
         flows=flows,
         hours=hours,
         summary_lines=summary_lines,
+        reminders=reminders,
         version=version("flowvane"),
     )
     with replacing(path) as stream:

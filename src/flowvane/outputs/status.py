@@ -12,8 +12,8 @@ _DRIFTS_SHOWN = 3
 def lines(state: State) -> list[str]:
     now = status(state)
     watcher = f"watching {now['source']}" if now["watching"] else "not running"
-    if now["silent_since"]:
-        watcher += f", which has been SILENT since {now['silent_since']}"
+    if now["troubles"]:
+        watcher += ", and NOT SEEING all of the traffic"
     rows = {
         "Watcher": watcher,
         "Flows": f"{now['flows']:,}"
@@ -29,6 +29,9 @@ def lines(state: State) -> list[str]:
         "Drifts": f"{now['drifts']:,}",
     }
     listed = [f"{name:10} {value}" for name, value in rows.items()]
+    listed[1:1] = [
+        f"{'Trouble':10} Since {each['since']}: {each['message']}" for each in now["troubles"]
+    ]
     listed += [
         f"  {_when(drift.hour * 3600)}  {drift.summary}"
         for drift in history.drifts(state)[-_DRIFTS_SHOWN:]

@@ -16,6 +16,8 @@ FORMAT_VERSION = 2
 
 _APPLICATION_ID = int.from_bytes(b"FLVN")
 _PATIENCE_SECONDS = 60
+#: After a large transaction, the journal is cut back to this size.
+_JOURNAL_BYTES = 16 << 20
 
 
 def database_of(folder: Path) -> Path:
@@ -32,6 +34,19 @@ def _one_at_a_time(folder: Path) -> Iterator[None]:
         os.close(held)
 
 
+def schema() -> str:
+    return files(__package__).joinpath("schema.sql").read_text()
+
+
+def any_of(values: Iterable[object]) -> str:
+    """Many values as one parameter, for `IN (SELECT value FROM json_each(?))`."""
+    return json.dumps(list(values))
+
+
+class DamagedError(FlowvaneError):
+    """SQLite cannot read some part of the database."""
+
+
 class State:
     """One connection to a state folder. Each thread opens its own."""
 
@@ -42,18 +57,19 @@ class State:
             raise FlowvaneError(f"{self.folder} is a file; --state takes a folder")
         if create and not path.exists():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not any(self.folder.iterdir()):
-                self.folder.chmod(0o700)
-            path.touch(mode=0o600)  # SQLite gives its journal the same mode
+            with _one_at_a_time(self.folder), self._explained():
+                if not path.exists():
+                    self._create(path)
         if not path.exists():
             raise FlowvaneError(
                 f"{self.folder} holds no state; `flowvane watch` or `scan --state` starts one"
             )
-        # SQLite does not wait for another connection when it turns a new database to WAL mode.
-        with _one_at_a_time(self.folder), self._explained():
-            self._db = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
-            self._db.row_factory = sqlite3.Row
-            self._db.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL")
+        if not path.stat().st_size:
+            raise FlowvaneError(
+                f"{path} has been emptied; restore it from a backup, or delete it to start again"
+            )
+        with self._explained():
+            self._connect(path)
             self._check_format()
 
     def __enter__(self) -> Self:
@@ -74,6 +90,11 @@ class State:
         with self._explained():
             self._db.executemany(sql, values)
 
+    def script(self, sql: str) -> None:
+        """Run several statements. Unlike `executescript`, this does not end a transaction."""
+        for statement in sql.split(";\n"):
+            self.rows(statement)
+
     def fact(self, name: str, default: Any = None) -> Any:
         stored = self.value("SELECT value FROM facts WHERE name = ?", name)
         return default if stored is None else json.loads(stored)
@@ -91,6 +112,15 @@ class State:
         with self._explained(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Read as of one moment, without waiting for a writer."""
+        self.rows("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.rollback()
 
     @contextmanager
     def sole_intake(self) -> Iterator[None]:
@@ -114,8 +144,6 @@ class State:
         return sqlite3.connect(path, timeout=0.2, isolation_level=None)
 
     def _check_format(self) -> None:
-        if not self.value("SELECT count(*) FROM sqlite_master"):
-            self._create()
         if self.value("PRAGMA application_id") != _APPLICATION_ID:
             raise FlowvaneError(f"{database_of(self.folder)} is not Flowvane's state")
         if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
@@ -124,22 +152,41 @@ class State:
                 f"this one reads up to version {FORMAT_VERSION}, so upgrade it"
             )
         if version < FORMAT_VERSION:
-            self._upgrade()
+            with _one_at_a_time(self.folder):
+                self._upgrade()
 
     def _upgrade(self) -> None:
         from flowvane.store.migration import upgrade
 
-        with self.transaction():
-            upgrade(self)
-            self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        # Another process may have done it meanwhile. An older one must not still be writing.
+        if self.value("PRAGMA user_version") < FORMAT_VERSION:
+            with self.sole_intake(), self.transaction():
+                upgrade(self)
+                self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
-    def _create(self) -> None:
-        self._db.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
-        with self.transaction():
-            for statement in files(__package__).joinpath("schema.sql").read_text().split(";\n"):
-                self._db.execute(statement)
-            self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    def _connect(self, path: Path) -> None:
+        self._db = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
+        self._db.row_factory = sqlite3.Row
+        self._db.executescript(
+            f"""PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;
+            PRAGMA journal_size_limit = {_JOURNAL_BYTES}"""
+        )
+
+    def _create(self, path: Path) -> None:
+        """The database gets its name only once it is whole, so an empty one is always damage."""
+        if not any(self.folder.iterdir()):
+            self.folder.chmod(0o700)
+        unfinished = path.with_suffix(".new")
+        unfinished.unlink(missing_ok=True)
+        unfinished.touch(mode=0o600)  # SQLite gives its journal the same mode
+        self._connect(unfinished)
+        with closing(self._db):
+            self._db.executescript(
+                f"""PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; BEGIN; {schema()}
+                PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};
+                COMMIT; PRAGMA journal_mode = WAL"""
+            )
+        unfinished.rename(path)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -150,7 +197,9 @@ class State:
             if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 cause = f"{error}. Free some disk space and start again; nothing stored is lost"
             elif code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                cause = f"its database is damaged ({error})"
+                raise DamagedError(
+                    f"cannot use the state in {self.folder}: its database is damaged ({error})"
+                ) from None
             elif code.startswith(("SQLITE_BUSY", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
                 cause = str(error)
             else:

@@ -7,6 +7,9 @@ import polars as pl
 from flowvane import addresses
 from flowvane.features import summaries
 
+#: What Polars raises on a damaged block.
+UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
 
 def pack(frame: pl.DataFrame) -> bytes:
     halves = [
@@ -19,7 +22,7 @@ def pack(frame: pl.DataFrame) -> bytes:
     packed = io.BytesIO()
     plain.with_columns(
         (pl.selectors.enum() | pl.selectors.categorical()).cast(pl.String)
-    ).write_parquet(packed, compression="lz4", statistics=False)
+    ).write_parquet(packed, compression="zstd", compression_level=1, statistics=False)
     return packed.getvalue()
 
 

@@ -44,11 +44,34 @@ class Models(NamedTuple):
 
 
 def hours(state: State) -> list[Hour]:
-    return [Hour(*row) for row in state.rows("SELECT * FROM hours ORDER BY hour")]
+    return [Hour(*row[: len(Hour._fields)]) for row in hours_with_times(state)]
 
 
-def note_hours(state: State, counted: Iterable[tuple[int, ...]]) -> None:
-    state.each("INSERT OR REPLACE INTO hours VALUES (?, ?, ?, ?)", counted)
+def hours_with_times(state: State) -> list[tuple[int, ...]]:
+    """Each `Hour`, followed by the microseconds when its first flow began and its last ended."""
+    rows = state.rows(
+        """SELECT hour, sum(flows), sum(summaries), sum(novel), min(first), max(last)
+        FROM hours GROUP BY hour ORDER BY hour"""
+    )
+    return list(map(tuple, rows))
+
+
+def add_hours(state: State, counted: Iterable[tuple[int, ...]], settled: bool) -> None:
+    state.each(
+        f"""INSERT INTO hours VALUES (?, {settled:d}, ?, ?, ?, ?, ?)
+        ON CONFLICT (hour, settled) DO UPDATE SET flows = flows + excluded.flows,
+            summaries = summaries + excluded.summaries, novel = novel + excluded.novel,
+            first = min(first, excluded.first), last = max(last, excluded.last)""",
+        counted,
+    )
+
+
+def drop_unsettled_hours(state: State) -> None:
+    state.rows("DELETE FROM hours WHERE NOT settled")
+
+
+def evict_hours(state: State, before_hour: int) -> None:
+    state.rows("DELETE FROM hours WHERE hour < ?", before_hour)
 
 
 def drifts(state: State) -> list[Drift]:
@@ -75,11 +98,9 @@ def active_version(state: State) -> int | None:
 
 def add_version(state: State, models: Models) -> None:
     """The first version with a baseline becomes the anchor, and is never dropped."""
-    version = state.value(
-        "INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING version", time.time(), *models
-    )
+    state.rows("INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?)", time.time(), *models)
     if models.baseline and state.fact("anchor") is None:
-        state.note(anchor=version)
+        state.note(anchor=state.value("SELECT last_insert_rowid()"))
     state.rows(
         """DELETE FROM models WHERE version NOT IN (?, ?)
         AND version <= (SELECT max(version) FROM models) - ?""",

@@ -81,8 +81,7 @@ class Logged(NamedTuple):
 @contextmanager
 def snapshot(folder: str | os.PathLike[str]) -> Iterator[State]:
     """The state as of one moment, for reading only. It never waits for a watcher that writes."""
-    with State(folder) as state:
-        state.rows("BEGIN")
+    with State(folder) as state, state.snapshot():
         yield state
 
 
@@ -130,7 +129,7 @@ def verdict_log(state: State, page: int = 1) -> Page[Logged]:
 
 
 def verdicts_on(state: State, incident: Incident) -> list[Logged]:
-    """Those given on it or on the same behaviour elsewhere, the newest first."""
+    """Those given on it or on the same conduct elsewhere, the newest first."""
     return [_logged(row) for row in triage.bearing_on(state, incident)]
 
 

@@ -1,6 +1,7 @@
 """Bringing a state folder of format 1 up to format 2. The caller makes it one transaction."""
 
 import json
+import time
 from itertools import product
 from typing import Any
 
@@ -9,7 +10,8 @@ from polars import col
 
 from flowvane import addresses
 from flowvane.features.keys import digest
-from flowvane.store.database import State
+from flowvane.store import incidents
+from flowvane.store.database import State, schema
 
 #: In format 1, a verdict on one of these covered the destination's whole subnet.
 _BY_SUBNET = (
@@ -17,10 +19,58 @@ _BY_SUBNET = (
     "learned_attack",
 )  # fmt: skip
 
+_FLOWS_AT_ONCE = 3_000_000
+
 Record = dict[str, Any]
 
 
+_BEFORE = """
+DROP TABLE checkpointed;
+DROP INDEX segments_by_kind;
+ALTER TABLE segments RENAME COLUMN flows TO size;
+ALTER TABLE segments ADD COLUMN low INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE segments ADD COLUMN high INTEGER NOT NULL DEFAULT 4294967295;
+ALTER TABLE segments ADD COLUMN checksum INTEGER;
+ALTER TABLE incidents RENAME COLUMN through TO route;
+UPDATE incidents SET route = 0;
+UPDATE links SET kind = 'signature' WHERE kind = 'behaviour';
+ALTER TABLE hours RENAME TO earlier_hours;
+DELETE FROM segments WHERE kind = 'names';
+"""
+
+
 def upgrade(state: State) -> None:
+    state.script(_BEFORE)
+    state.script(schema())
+    _upgrade_context(state)
+    _upgrade_incidents(state)
+
+
+def _upgrade_context(state: State) -> None:
+    """The summaries that were held become pending, and the next review settles them."""
+    clock = state.fact("clock", {})
+    horizon = clock.get("horizon", -(2**31))
+    state.rows(
+        """INSERT INTO hours SELECT hour, hour < ?, flows, behaviours, novel,
+        hour * 3600000000, (hour + 1) * 3600000000 FROM earlier_hours""",
+        horizon,
+    )
+    state.rows("DROP TABLE earlier_hours")
+    held = state.rows("SELECT id, size FROM segments WHERE kind = 'summaries' ORDER BY id")
+    ends, flows = [], 0
+    for id, size in held:
+        if (flows := flows + size) >= _FLOWS_AT_ONCE or id == held[-1]["id"]:
+            ends.append(id)
+            flows = 0
+    # A checkpoint that was still waiting has not made the anchor, so the last of these does.
+    owed = bool(state.fact("checkpoints"))
+    state.note(
+        checkpoints=[[id, clock["now"], horizon, owed and id == ends[-1]] for id in ends],
+        heard=state.fact("pulse", {}).get("time", time.time()),
+    )
+
+
+def _upgrade_incidents(state: State) -> None:
     records = {id: json.loads(text) for id, text in state.rows("SELECT id, record FROM records")}
     narrowed = _narrowed_signatures(records)
     _upgrade_verdicts(state, narrowed)
@@ -31,14 +81,20 @@ def upgrade(state: State) -> None:
         ((json.dumps(record), id) for id, record in records.items()),
     )
     state.each(
-        "INSERT OR IGNORE INTO links VALUES ('behaviour', ?, ?)",
+        "INSERT OR IGNORE INTO links VALUES ('signature', ?, ?)",
         ((f"{key:x}", id) for id, record in records.items() for key, *_ in record["trace"][1]),
     )
-    state.rows("DELETE FROM checkpointed")
+    _reweigh(state)
     for number, text in state.rows("SELECT number, body FROM outbox"):
         if waiting := (body := json.loads(text)).get("incident"):
             waiting["trace"] = _with_conducts(waiting["trace"], {})
             state.rows("UPDATE outbox SET body = ? WHERE number = ?", json.dumps(body), number)
+
+
+def _reweigh(state: State) -> None:
+    """What a verdict covered only because it was in the same subnet is open again."""
+    rows = state.rows("SELECT id FROM incidents WHERE verdict IS NOT NULL")
+    incidents.note_standing(state, incidents.weighed(state, (row["id"] for row in rows)))
 
 
 def _upgrade_verdicts(state: State, narrowed: dict[str, dict[int, set[int]]]) -> None:

@@ -1,22 +1,65 @@
--- Format version 1. Times are seconds since 1970 and hours are hours since then, both in UTC.
--- Behaviour keys are unsigned 64-bit numbers, kept here as hexadecimal text.
+-- Format version 2. Times are seconds since 1970 and hours are hours since then, both in UTC.
+-- An owner is the top 32 bits of an inside host's key. A route is a 64-bit key, read as signed.
 
--- Small named values, as JSON: read positions, counts, the clock, drift state, cursors.
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+-- Small named values, as JSON: read positions, counts, the clock, drift state, troubles.
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
--- Parquet frames: summaries, names, and the most recent flows.
-CREATE TABLE segments (
+-- Blocks of rows, of the kinds that `segments.py` lists. `low` and `high` bound their owners.
+CREATE TABLE IF NOT EXISTS segments (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL,
     first_hour INTEGER NOT NULL,
     last_hour INTEGER NOT NULL,
-    flows INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    low INTEGER NOT NULL DEFAULT 0,
+    high INTEGER NOT NULL DEFAULT 4294967295,
+    checksum INTEGER
+);
+CREATE INDEX IF NOT EXISTS segments_by_kind
+    ON segments (kind, id, first_hour, last_hour, size, low, high);
+
+-- The ledger's entries. A page's id is its run's segment, times 2**24, plus its place in the run.
+CREATE TABLE IF NOT EXISTS pages (
+    id INTEGER PRIMARY KEY,
+    checksum INTEGER NOT NULL,
     data BLOB NOT NULL
 );
-CREATE INDEX segments_by_kind ON segments (kind, id, first_hour, last_hour, flows);
+
+-- Which findings count. Rows of a segment that have no line here have been replaced.
+CREATE TABLE IF NOT EXISTS findings (
+    route INTEGER NOT NULL,
+    owner INTEGER NOT NULL,
+    segment INTEGER NOT NULL,
+    first_hour INTEGER NOT NULL,
+    last_hour INTEGER NOT NULL,
+    score REAL NOT NULL,
+    PRIMARY KEY (segment, route, owner)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS findings_by_route ON findings (route);
+
+-- Routes whose incidents must be worked out again. Those with a higher score go first.
+CREATE TABLE IF NOT EXISTS stale (route INTEGER PRIMARY KEY, score REAL NOT NULL);
+
+-- Routes whose incidents rest on findings that are not settled, and so are only in memory.
+CREATE TABLE IF NOT EXISTS drafted (route INTEGER PRIMARY KEY);
+
+-- Each inside host's part in each episode. Its times are microseconds.
+CREATE TABLE IF NOT EXISTS deeds (
+    route INTEGER NOT NULL,
+    host TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    stage TEXT,
+    score REAL NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    incident TEXT
+);
+CREATE INDEX IF NOT EXISTS deeds_by_route ON deeds (route);
+CREATE INDEX IF NOT EXISTS deeds_by_host ON deeds (host);
 
 -- What lists need. `score` and `verdict` are as weighed by the verdicts in force.
-CREATE TABLE incidents (
+CREATE TABLE IF NOT EXISTS incidents (
     id TEXT PRIMARY KEY,
     kind TEXT NOT NULL,
     score REAL NOT NULL,
@@ -31,41 +74,36 @@ CREATE TABLE incidents (
     withdrawn INTEGER NOT NULL DEFAULT 0,
     -- The least score of the highest severity that it was announced at.
     announced INTEGER NOT NULL DEFAULT -1,
-    -- The last segment that the review which found it had seen.
-    through INTEGER NOT NULL
+    -- 0 if an earlier release found it and this one has not.
+    route INTEGER NOT NULL
 );
 -- Holds all that a list is filtered or ordered by, so that a search never visits the table.
-CREATE INDEX incidents_by_score
+CREATE INDEX IF NOT EXISTS incidents_by_score
     ON incidents (withdrawn, score DESC, id, verdict, kind, last_seen, summary);
-CREATE INDEX incidents_by_verdict ON incidents (withdrawn, verdict, score);
-CREATE INDEX incidents_by_interest ON incidents (withdrawn, verdict, interest DESC);
-CREATE INDEX incidents_by_time ON incidents (last_seen);
+CREATE INDEX IF NOT EXISTS incidents_by_verdict ON incidents (withdrawn, verdict, score);
+CREATE INDEX IF NOT EXISTS incidents_by_interest ON incidents (withdrawn, verdict, interest DESC);
+CREATE INDEX IF NOT EXISTS incidents_by_time ON incidents (last_seen);
+CREATE INDEX IF NOT EXISTS incidents_by_route ON incidents (route);
+CREATE INDEX IF NOT EXISTS incidents_by_news ON incidents (announced, score);
 
 -- The whole incident as it was found, as JSON, and some of its flows, as Parquet.
-CREATE TABLE records (
+CREATE TABLE IF NOT EXISTS records (
     id TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
     record TEXT NOT NULL,
     flows BLOB
 );
 
--- Incidents that began before the context does, as the last checkpoint left them. One is here only
--- while a review since has changed it, and goes back to this if the next no longer finds it.
-CREATE TABLE checkpointed (
-    id TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
-    record TEXT NOT NULL
-);
-
--- What else leads to an incident: an `alias`, a `host` or a `behaviour` key.
-CREATE TABLE links (
+-- What else leads to an incident: an `alias`, a `host`, or a `signature` in hexadecimal.
+CREATE TABLE IF NOT EXISTS links (
     kind TEXT NOT NULL,
     name TEXT NOT NULL,
     id TEXT NOT NULL REFERENCES incidents ON DELETE CASCADE,
     PRIMARY KEY (kind, name, id)
 ) WITHOUT ROWID;
-CREATE INDEX links_by_incident ON links (id);
+CREATE INDEX IF NOT EXISTS links_by_incident ON links (id);
 
 -- Never deleted. An undone verdict stays, with the time of the undoing.
-CREATE TABLE verdicts (
+CREATE TABLE IF NOT EXISTS verdicts (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,
     incident TEXT NOT NULL,
@@ -77,16 +115,25 @@ CREATE TABLE verdicts (
     undone_by TEXT
 );
 
-CREATE TABLE hours (
-    hour INTEGER PRIMARY KEY,
+-- Each hour's counts, with those of rows that are not settled apart. Its times are microseconds.
+CREATE TABLE IF NOT EXISTS hours (
+    hour INTEGER NOT NULL,
+    settled INTEGER NOT NULL,
     flows INTEGER NOT NULL,
-    behaviours INTEGER NOT NULL,
-    novel INTEGER NOT NULL
+    summaries INTEGER NOT NULL,
+    novel INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    PRIMARY KEY (hour, settled)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS drifts (
+    hour INTEGER PRIMARY KEY,
+    summary TEXT NOT NULL,
+    moved TEXT NOT NULL
 );
 
-CREATE TABLE drifts (hour INTEGER PRIMARY KEY, summary TEXT NOT NULL, moved TEXT NOT NULL);
-
-CREATE TABLE models (
+CREATE TABLE IF NOT EXISTS models (
     version INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,
     reason TEXT NOT NULL,
@@ -99,4 +146,4 @@ CREATE TABLE models (
 );
 
 -- Announcements waiting to be forwarded.
-CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL);

@@ -1,6 +1,8 @@
-"""The context that reviews work from: summaries and recent flows, a batch at a time."""
+"""Blocks of rows in a state folder. A damaged block is set aside, and the rest stay in use."""
 
-from collections.abc import Callable
+import io
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,25 +11,33 @@ import polars as pl
 
 from flowvane.features import summaries
 from flowvane.schema import FLOW
-from flowvane.store.database import State
-from flowvane.store.frames import pack, unpack
+from flowvane.store import troubles
+from flowvane.store.database import DamagedError, State, any_of
+from flowvane.store.frames import UNREADABLE, pack, unpack
 
 #: The newest flows are kept whole, so that a new incident can take a copy of its own.
 RECENT_FLOWS = 2_000_000
 
-_SMALL = 50_000
-_TOO_MANY_SMALL = 32
+#: The least and the greatest of some owners.
+Owners = tuple[int, int]
+EVERYONE: Owners = (0, 2**32 - 1)
+
+_EVER = 2**62
+_SOUND = "id NOT IN (SELECT value FROM json_each(?))"
 
 
 class Kind(NamedTuple):
     name: str
-    schema: pl.Schema
-    #: Makes several segments, put end to end, into one.
-    join: Callable[[pl.DataFrame], pl.DataFrame]
+    #: None for what is worked out from other kinds. Its columns may change with any release.
+    schema: pl.Schema | None = None
 
 
-SUMMARIES = Kind("summaries", summaries.SUMMARY, summaries.merge)
-FLOWS = Kind("flows", pl.Schema({**FLOW, "key": pl.UInt64()}), pl.DataFrame.rechunk)
+#: Summaries of flows and of events that wait for a checkpoint.
+PENDING_FLOWS = Kind("summaries", summaries.SUMMARY)
+PENDING_EVENTS = Kind("events", summaries.SUMMARY)
+FLOWS = Kind("flows", pl.Schema({**FLOW, "key": pl.UInt64()}))
+#: The sample of ordinary summaries, and the table of inside hosts.
+SAMPLE, HOSTS = Kind("sample"), Kind("hosts")
 
 
 class Packed(NamedTuple):
@@ -36,12 +46,17 @@ class Packed(NamedTuple):
     kind: str
     first_hour: int
     last_hour: int
-    flows: int
+    #: How many flows, events or entries it stands for.
+    size: int
     data: bytes
+    low: int = EVERYONE[0]
+    high: int = EVERYONE[1]
 
     @classmethod
-    def of(cls, kind: Kind, frame: pl.DataFrame, hours: tuple[int, int], flows: int) -> "Packed":
-        return cls(kind.name, *hours, flows, pack(frame))
+    def of(cls, kind: Kind, frame: pl.DataFrame, hours: tuple[int, int], size: int) -> "Packed":
+        if kind.schema:
+            return cls(kind.name, *hours, size, pack(frame))
+        return cls(kind.name, *hours, size, frame.write_ipc(None, compression="zstd").getvalue())
 
 
 @dataclass(frozen=True)
@@ -53,54 +68,103 @@ class Segment:
     id: int
     first_hour: int
     last_hour: int
-    flows: int
+    size: int
+    low: int
+    high: int
 
     def __call__(self) -> pl.DataFrame:
         with State(self.folder) as state:
-            data = state.value("SELECT data FROM segments WHERE id = ?", self.id)
-        return unpack(data, self.kind.schema) if data else self.kind.schema.to_frame()
+            return self.read(state)
+
+    def read(self, state: State) -> pl.DataFrame:
+        """Its rows, or none if it is damaged or has gone."""
+        schema = self.kind.schema
+        if data := self.data(state):
+            try:
+                return unpack(data, schema) if schema else pl.read_ipc(io.BytesIO(data))
+            except UNREADABLE:
+                self.set_aside(state)
+        return pl.DataFrame(schema=schema)
+
+    def data(self, state: State) -> bytes | None:
+        try:
+            rows = state.rows("SELECT data, checksum FROM segments WHERE id = ?", self.id)
+        except DamagedError:
+            self.set_aside(state)
+            return None
+        for data, checksum in rows:
+            if checksum in (None, zlib.crc32(data)):
+                return data
+            self.set_aside(state)
+        return None
+
+    def set_aside(self, state: State) -> None:
+        with state.transaction():
+            damaged = sorted({*state.fact("damaged", []), self.id})
+            state.note(damaged=damaged)
+            message = (
+                f"Block {self.id} of the state folder ({self.kind.name}, {self.size:,} rows) is "
+                "damaged and has been set aside. The rest is still judged. Check the disk."
+            )
+            troubles.report(state, "block_damaged", message, lasting=troubles.A_DAY)
 
 
-def add(state: State, packed: list[Packed]) -> None:
-    state.each("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?, ?)", packed)
-    state.rows(
-        """DELETE FROM segments WHERE id IN (
-            SELECT id FROM (
-                SELECT id, sum(flows) OVER (ORDER BY id DESC) - flows AS newer
-                FROM segments WHERE kind = ?
-            ) WHERE newer >= ?)""",
-        FLOWS.name,
-        RECENT_FLOWS,
-    )
+def hours_of(frame: pl.DataFrame) -> tuple[int, int]:
+    return frame.select(first=pl.min("hour"), last=pl.max("hour")).row(0)
+
+
+def add(state: State, packed: Packed, id: int | None = None) -> int:
+    checksum = zlib.crc32(packed.data)
+    state.rows("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", id, *packed, checksum)
+    return state.value("SELECT last_insert_rowid()")
 
 
 def newest(state: State) -> int:
     return state.value("SELECT seq FROM sqlite_sequence WHERE name = 'segments'") or 0
 
 
-def listed(state: State, kind: Kind, through: int) -> list[Segment]:
+def listed(state: State, kind: Kind, after: int = 0, through: int = _EVER) -> list[Segment]:
+    """The oldest first."""
     rows = state.rows(
-        "SELECT id, first_hour, last_hour, flows FROM segments WHERE kind = ? AND id <= ?",
-        kind.name,
-        through,
+        f"""SELECT id, first_hour, last_hour, size, low, high FROM segments
+        WHERE kind = ? AND id > ? AND id <= ? AND {_SOUND} ORDER BY id""",
+        *(kind.name, after, through, _damaged(state)),
     )
     return [Segment(state.folder, kind, *row) for row in rows]
 
 
-def evict(state: State, before_hour: int) -> None:
-    state.rows("DELETE FROM segments WHERE last_hour < ?", before_hour)
+def remove(state: State, ids: Iterable[int]) -> None:
+    state.rows(
+        f"DELETE FROM segments WHERE id IN (SELECT value FROM json_each(?)) AND {_SOUND}",
+        *(any_of(ids), _damaged(state)),
+    )
 
 
-def compact(state: State, through: int) -> None:
-    """A trickle of traffic leaves many small segments; join them under the newest one's id."""
-    for kind in (SUMMARIES, FLOWS):
-        small = [each for each in listed(state, kind, through) if each.flows < _SMALL]
-        if len(small) < _TOO_MANY_SMALL:
-            continue
-        hours = min(each.first_hour for each in small), max(each.last_hour for each in small)
-        joined = kind.join(pl.concat([each() for each in small], rechunk=True))
-        flows = sum(each.flows for each in small)
-        packed = Packed.of(kind, joined, hours, flows)
-        with state.transaction():
-            state.each("DELETE FROM segments WHERE id = ?", ([each.id] for each in small))
-            state.rows("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?)", small[-1].id, *packed)
+def evict(state: State, kind: Kind, before_hour: int) -> list[int]:
+    old = [each.id for each in listed(state, kind) if each.last_hour < before_hour]
+    remove(state, old)
+    return old
+
+
+def drop_older_flows(state: State) -> None:
+    newer, old = 0, []
+    for segment in reversed(listed(state, FLOWS)):
+        if newer >= RECENT_FLOWS:
+            old.append(segment.id)
+        newer += segment.size
+    remove(state, old)
+
+
+def read_only(state: State, kind: Kind) -> pl.DataFrame | None:
+    """The frame of a kind that has one segment at most."""
+    frames = (segment.read(state) for segment in listed(state, kind))
+    return next((frame for frame in frames if len(frame)), None)
+
+
+def replace_only(state: State, kind: Kind, frame: pl.DataFrame) -> None:
+    remove(state, [each.id for each in listed(state, kind)])
+    add(state, Packed.of(kind, frame, (0, 0), len(frame)))
+
+
+def _damaged(state: State) -> str:
+    return any_of(state.fact("damaged", []))

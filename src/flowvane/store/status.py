@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flowvane.incidents.incident import Severity
-from flowvane.store import history, outbox, triage
+from flowvane.store import history, outbox, triage, troubles
 from flowvane.store.database import FORMAT_VERSION, State
 
 #: A watcher writes its pulse every few seconds; one this old has stopped.
@@ -15,6 +15,8 @@ _STALE_SECONDS = 20
 def status(state: State) -> dict[str, Any]:
     counts, pulse = state.fact("counts", {}), state.fact("pulse", {})
     watching = not pulse.get("stopped", True) and time.time() - pulse["time"] < _STALE_SECONDS
+    wrong = troubles.current(state)
+    silence = next((each for each in wrong if each.cause == "source_silent"), None)
     version = history.active_version(state)
     open_above = {
         severity: state.value(
@@ -27,6 +29,7 @@ def status(state: State) -> dict[str, Any]:
     above = [*open_above.values(), 0]
     return {
         "flows": counts.get("flows", 0),
+        "events": counts.get("events", 0),
         "skipped": counts.get("skipped", 0),
         "late": counts.get("late", 0),
         "dropped": counts.get("dropped", 0),
@@ -35,7 +38,11 @@ def status(state: State) -> dict[str, Any]:
         "latest_flow": _iso(counts.get("latest")),
         "source": pulse.get("source"),
         "watching": watching,
-        "silent_since": _iso(pulse.get("silent_since")) if watching else None,
+        "silent_since": _iso(state.fact("heard", silence.since)) if silence else None,
+        "troubles": [
+            {"cause": each.cause, "since": _iso(each.since), "message": each.message}
+            for each in wrong
+        ],
         "home": state.fact("home"),
         "incidents": {s.value: above[n] - above[n + 1] for n, s in enumerate(Severity)},
         "questions": len(triage.questions(state)),

@@ -5,16 +5,12 @@ import sqlite3
 import time
 from collections.abc import Iterator
 
-import numpy as np
-
 from flowvane.errors import FlowvaneError
 from flowvane.incidents.incident import Incident, Trace
+from flowvane.incidents.questions import CANDIDATES, QUESTIONS_A_DAY, choose
 from flowvane.incidents.verdicts import Label
 from flowvane.store import incidents
 from flowvane.store.database import State
-
-QUESTIONS_A_DAY = 5
-_CANDIDATES = 60
 
 
 def give(state: State, id: str, label: Label, author: str) -> list[Incident]:
@@ -47,7 +43,7 @@ def undo(state: State, id: str, author: str) -> list[Incident]:
 
 
 def bearing_on(state: State, incident: Incident) -> Iterator[sqlite3.Row]:
-    """The verdicts on it or on the same behaviour elsewhere, undone ones too, the newest first."""
+    """The verdicts on it or on the same conduct elsewhere, undone ones too, the newest first."""
     keys = {*incident.trace.keys, *(incident.trace.relatives if incident.verdict else ())}
     for row in state.rows("SELECT * FROM verdicts ORDER BY number DESC"):
         if row["incident"] == incident.id or not keys.isdisjoint(_trace(row).signatures):
@@ -63,17 +59,10 @@ def questions(state: State) -> list[Incident]:
     rows = state.rows(
         """SELECT id, interest FROM incidents WHERE withdrawn = 0 AND verdict IS NULL
         AND interest > 0 ORDER BY interest DESC, id LIMIT ?""",
-        _CANDIDATES + max(budget, 0),
+        CANDIDATES + max(budget, 0),
     )
     candidates = incidents.weighed(state, (row["id"] for row in rows))
-    worth = np.array([row["interest"] for row in rows])
-    chosen = []
-    for _ in range(min(budget, len(candidates))):
-        chosen.append(candidates[best := int(worth.argmax())])
-        # An answer about one incident says much about the others of its kind.
-        worth[[each.kind == chosen[-1].kind and not each.widespread for each in candidates]] /= 2
-        worth[best] = -1
-    return chosen
+    return choose(candidates, [row["interest"] for row in rows], budget)
 
 
 def _standing(state: State, incident: Incident) -> sqlite3.Row | None:
@@ -88,7 +77,7 @@ def _reweigh(state: State, id: str, trace: Trace) -> list[Incident]:
     keys = json.dumps([f"{key:x}" for key in {*trace.signatures, *trace.relatives}])
     rows = state.rows(
         """SELECT DISTINCT id, score, verdict FROM links JOIN incidents USING (id)
-        WHERE links.kind = 'behaviour' AND name IN (SELECT value FROM json_each(?))""",
+        WHERE links.kind = 'signature' AND name IN (SELECT value FROM json_each(?))""",
         keys,
     )
     before = {row["id"]: (row["score"], row["verdict"]) for row in rows}
@@ -96,8 +85,5 @@ def _reweigh(state: State, id: str, trace: Trace) -> list[Incident]:
     changed = [
         each for each in after if each.id == id or before[each.id] != (each.score, each.verdict)
     ]
-    state.each(
-        "UPDATE incidents SET score = ?, verdict = ? WHERE id = ?",
-        ((each.score, each.verdict, each.id) for each in changed),
-    )
+    incidents.note_standing(state, changed)
     return changed

@@ -13,7 +13,6 @@ import polars as pl
 from polars import col
 
 from flowvane.detector.arrays import Arrays, take
-from flowvane.engine.review import Review
 from flowvane.features import encoding
 from flowvane.incidents.baseline import Baseline, Floats
 from flowvane.incidents.findings import Knowledge
@@ -39,16 +38,25 @@ def knowledge_of(state: State, given: Knowledge) -> Knowledge:
     return known
 
 
+def with_baseline(known: Knowledge, samples: list[pl.DataFrame]) -> Knowledge:
+    """During the warm-up, the baseline is that of the sample so far."""
+    if known.baseline or not samples:
+        return known
+    return replace(known, baseline=Baseline.fit(samples[0]))
+
+
 def learn(
-    state: State, reviewed: Review, known: Knowledge, reason: str, may_freeze: bool
+    state: State, sample: pl.DataFrame | None, known: Knowledge, reason: str, may_freeze: bool
 ) -> history.Models | None:
     """The next model version, if there is anything to keep. `may_freeze` can end the warm-up."""
-    baseline, rows = None, encoding.matrix(reviewed.ordinary)
+    if sample is None:
+        return None
+    baseline, rows = None, encoding.matrix(sample)
     if state.fact("anchor") is not None:
-        refitted, rows = _refit(state, reviewed)
+        refitted, rows = _refit(state, sample, known.baseline)
         baseline = _packed(refitted.to_arrays())
-    elif may_freeze and reviewed.baseline and reviewed.ordinary["hour"].n_unique() >= _FEWEST_HOURS:
-        baseline = _packed({**reviewed.baseline.to_arrays(), "remembered": rows})
+    elif may_freeze and known.baseline and sample["hour"].n_unique() >= _FEWEST_HOURS:
+        baseline = _packed({**known.baseline.to_arrays(), "remembered": rows})
         reason = "End of the warm-up"
     attacks = _confirmed(known.verdicts)
     if not (baseline or len(attacks) or known.confirmed is not None):
@@ -57,10 +65,11 @@ def learn(
     return history.Models(reason, len(rows), len(attacks), baseline, classifier)
 
 
-def _refit(state: State, reviewed: Review) -> tuple[Baseline, Floats]:
+def _refit(
+    state: State, ordinary: pl.DataFrame, current: Baseline | None
+) -> tuple[Baseline, Floats]:
     anchor, remembered = _anchor(state)
-    ordinary = reviewed.ordinary
-    novel = anchor.finds_novel(ordinary) | (reviewed.baseline or anchor).finds_novel(ordinary)
+    novel = anchor.finds_novel(ordinary) | (current or anchor).finds_novel(ordinary)
     rows = np.vstack([remembered, encoding.matrix(ordinary.filter(~col("open") & ~novel))])
     # Which row used which service does not matter, only that the anchor's are all there.
     services = pl.Series("service", anchor.services).extend_constant(

@@ -1,70 +1,122 @@
-"""`scan --state`: take in what is new since the last run, review once, and stop."""
+"""`scan --state`: take in what is new since the last run, review it, and stop."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+import polars as pl
+from polars import col
+
 from flowvane.engine.parts import Progress
-from flowvane.engine.review import Review
+from flowvane.engine.review import HOURS
 from flowvane.engine.settings import Pathish, Settings
 from flowvane.errors import FlowvaneError
+from flowvane.features.summaries import HOUR
 from flowvane.incidents.incident import Incident
 from flowvane.readers import Follower, ReadOptions, Tally
-from flowvane.store import State, incidents
+from flowvane.store import State, history, incidents, troubles
+from flowvane.text import span
+from flowvane.watch import casework
 from flowvane.watch.clock import KEEP_DAYS
 from flowvane.watch.recorder import Recorder
 from flowvane.watch.reviewer import Reviewer
 from flowvane.workers import Workers
 
+SILENCE_MINUTES = 12 * 60
+
 
 class CaughtUp(NamedTuple):
-    #: Every incident in the retained context, and the ids of those not reported before.
+    #: Every incident in the retained days, and the ids of those not reported before.
     incidents: list[Incident]
     fresh: set[str]
     tally: Tally
-    review: Review | None
+    home: str
+    hours: pl.DataFrame
+    #: The microsecond at which the traffic's present hour began.
+    latest: int
+    #: Why some or all of the traffic is not being judged.
+    blind: list[str]
 
 
+@contextmanager
 def catch_up(
     inputs: Pathish | Iterable[Pathish],
     folder: Pathish,
     options: ReadOptions,
     settings: Settings,
+    silence_minutes: float,
     workers: Workers,
     progress: Progress | None,
-) -> CaughtUp:
-    tally = Tally()
+) -> Iterator[CaughtUp]:
+    """The fresh incidents count as reported only if the caller leaves without an error."""
+    tally, began = Tally(), time.time()
     with State(folder, create=True) as state, state.sole_intake():
         follower = Follower(
             inputs, state.fact("positions"), options, final=True, state=state.folder
         )
-        recorder = Recorder(state, state.fact("keep_days", KEEP_DAYS))
+        recorder = Recorder(state, state.fact("keep_days", KEEP_DAYS), by_time=False)
         horizon, done = recorder.clock.horizon, 0
         for batch in follower.poll(tally):
-            recorder.record(batch, follower.positions, tally, checkpoints=False)
+            recorder.record(batch, follower.positions, tally)
             done += batch.consumed
             if progress:
                 progress(done, done + follower.lag, tally.flows)
-        _require_input(state, tally, is_rerun=recorder.counts["flows"] > 0)
+        _require_input(state, recorder, tally)
         recorder.finish(follower.positions)
         if tally.flows and recorder.late == tally.flows:
             raise FlowvaneError(
                 f"all {tally.flows:,} new flows are older than the days that {folder} keeps, or "
                 "dated in the future; scan them without --state"
             )
+        _review(state, settings, workers)
+        _check_silence(state, began, 60 * silence_minutes)
+        due = casework.news(state)
+        hours = pl.DataFrame(history.hours_with_times(state), HOURS, orient="row")
+        blind = [
+            each.message
+            for each in troubles.current(state)
+            if each.cause == "source_silent"
+            or (each.cause == "block_damaged" and each.noted >= began)
+        ]
+        yield CaughtUp(
+            incidents.current(state, since=horizon * 3600),
+            {each.id for each in due},
+            tally,
+            state.fact("home", ""),
+            hours.filter(col("hour") >= horizon),
+            max(recorder.clock.now, 0) * HOUR,
+            blind,
+        )
+        casework.announce(state, due)
 
-        reviewer = Reviewer(state, settings, workers)
-        outcome = reviewer.step()
-        announced = outcome.announced
-        while reviewer.checkpoints or outcome.taught:
-            outcome = reviewer.step()
-            announced += outcome.announced
-        found = incidents.current(state, since=horizon * 3600)
-    return CaughtUp(found, {each.id for each in announced}, tally, outcome.review)
 
-
-def _require_input(state: State, tally: Tally, is_rerun: bool) -> None:
+def _require_input(state: State, recorder: Recorder, tally: Tally) -> None:
     """Nothing new is no error on a rerun, unless something new could not be read."""
-    known = state.fact("unreadable_files", [])
-    if not is_rerun or tally.skipped or tally.problems.keys() - known:
+    unknown = tally.problems.keys() - state.fact("unreadable_files", [])
+    is_rerun = recorder.counts["flows"] + recorder.counts["events"] > 0
+    if is_rerun and unknown:
+        recorder.note_problems(tally)
+    if not is_rerun or tally.skipped or unknown:
         tally.require_flows()
     state.note(unreadable_files=list(tally.problems))
+
+
+def _review(state: State, settings: Settings, workers: Workers) -> None:
+    try:
+        Reviewer(state, settings, workers).finish()
+    except (FlowvaneError, OSError, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        troubles.review_failed(state, error)
+        raise
+    troubles.clear(state, "review_failed", "The traffic is being judged again.")
+
+
+def _check_silence(state: State, began: float, seconds: float) -> None:
+    heard = state.fact("heard", began)
+    if heard < began and (quiet := time.time() - heard) >= seconds:
+        message = f"No new flow has been read for {span(quiet)}. Check the sensor."
+        troubles.report(state, "source_silent", message)
+    else:
+        troubles.clear(state, "source_silent", "Flows have been read recently enough.")

@@ -10,7 +10,6 @@ from polars import col
 
 from flowvane import ports
 from flowvane.drift import HDDMA
-from flowvane.engine.review import Review
 from flowvane.features import encoding
 from flowvane.features.summaries import HOUR, time_of
 from flowvane.incidents.baseline import Baseline
@@ -26,23 +25,28 @@ _FEWEST_HOSTS = 3
 _WARM_UP_MARGIN = 2
 
 
-def watch_for_drift(state: State, reviewed: Review, frozen: bool, now: int) -> None:
-    """Look at each hour before `now` that has not been looked at."""
+def watch_for_drift(
+    state: State, ordinary: pl.DataFrame, baseline: Baseline | None, now: int
+) -> None:
+    """Look at each hour before `now` that has not been looked at. The warm-up has no baseline."""
+    frozen, ordinary = (
+        baseline is not None,
+        ordinary.unique("likeness", keep="last").sort("likeness"),
+    )
     memory = state.fact("drift", {})
     detector = HDDMA()
     if memory:
         detector.state = np.array(memory["detector"])
-    rows = reviewed.ordinary.filter(col("host").is_not_null())
+    rows = ordinary.filter(col("host").is_not_null())
     fresh = rows.filter(col("hour").is_between(memory.get("next", -(2**31)), now, closed="left"))
     drifts: list[Drift] = []
-    baseline = reviewed.baseline if frozen else None
     for place, ((hour,), ours) in enumerate(
         fresh.sort("hour").group_by("hour", maintain_order=True)
     ):
         # During the warm-up the only past to compare with is the hours before. Refitting as that
         # past doubles keeps a long first scan quick.
         if not frozen and (baseline is None or place & (place - 1) == 0):
-            baseline = Baseline.fit(reviewed.ordinary.filter(col("hour") < hour))
+            baseline = Baseline.fit(ordinary.filter(col("hour") < hour))
         if baseline is None:
             continue
         novel = baseline.finds_novel(ours, 0 if frozen else _WARM_UP_MARGIN) & ~ours["accepted"]

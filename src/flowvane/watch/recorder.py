@@ -1,10 +1,9 @@
-"""Taking batches of flows into a state folder, each whole or not at all."""
+"""Taking batches of flows and events into a state folder, each whole or not at all."""
 
-import logging
 import time
 from collections import Counter
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 from polars import col
@@ -12,103 +11,137 @@ from polars import col
 from flowvane.features import topics
 from flowvane.features.summaries import HOUR, SECOND, identify, summarise
 from flowvane.readers import Batch, Tally
-from flowvane.store import State, segments
+from flowvane.store import State, segments, troubles
 from flowvane.store.segments import Packed
-from flowvane.watch.clock import Clock
-
-log = logging.getLogger("flowvane")
+from flowvane.text import count
+from flowvane.watch.clock import MOST_PENDING, Checkpoint, Clock
 
 #: A flow dated further ahead than this is counted with the late ones.
 _FUTURE_SECONDS = 86_400
-
-
-class Checkpoint(NamedTuple):
-    """A review that must be made, of the segments up to `through`, before `horizon` moves on."""
-
-    through: int
-    horizon: int
-    next_horizon: int
-    now: int
+#: The share of late flows is a moving average that halves over this many flows. It is a trouble
+#: from the first of these values until it has fallen to the second.
+_LATE_MEMORY = 50
+_TOO_LATE, _IN_TIME = 0.3, 0.05
+#: If flows stop and events go on, this many events make a checkpoint by themselves.
+_MOST_EVENTS = 4 * MOST_PENDING
 
 
 class Recorder:
-    def __init__(self, state: State, keep_days: int) -> None:
-        self._state, self._keep_days = state, keep_days
+    def __init__(self, state: State, keep_days: int, by_time: bool = True) -> None:
+        """A run that is not `by_time` puts off the checkpoints of the clock until `finish`."""
+        self._state, self._keep_days, self._by_time = state, keep_days, by_time
         self.clock = Clock(**state.fact("clock", {}))
         self.counts = Counter[str](state.fact("counts", {}))
         self._before = self.counts.copy()
+        self._late_share: float = state.fact("late_share", 0)
+        self._problems: set[str] = set()
 
     @property
     def late(self) -> int:
         """The flows that this run has left out for their dates."""
         return self.counts["late"] - self._before["late"]
 
-    def record(
-        self, batch: Batch, positions: Any, tally: Tally, dropped: int = 0, checkpoints: bool = True
-    ) -> list[pl.DataFrame]:
-        """Store a batch with the read positions and this run's losses after it.
+    def has_new_losses(self, tally: Tally, dropped: int) -> bool:
+        counted = (self.counts[name] - self._before[name] for name in ("skipped", "dropped"))
+        return tuple(counted) != (tally.rows_skipped, dropped)
 
-        Returns the new summaries.
-        """
+    def record(self, batch: Batch, positions: Any, tally: Tally, dropped: int = 0) -> None:
+        """Store a batch with the read positions and this run's losses after it."""
         self.counts["skipped"] = self._before["skipped"] + tally.rows_skipped
         self.counts["dropped"] = self._before["dropped"] + dropped
-        current = batch.flows.filter(col("ts").dt.epoch("s") < time.time() + _FUTURE_SECONDS)
         self.counts["flows"] += len(batch.flows)
-        self._count_late(len(batch.flows) - len(current))
-        summaries: list[pl.DataFrame] = []
-        writes: list[tuple[list[Packed], Checkpoint | None]] = []
-        for stretch in self.clock.stretches(current, self._keep_days, stop_when_due=checkpoints):
-            packed = self._pack(stretch, summaries)
-            writes.append((packed, self._checkpoint() if checkpoints else None))
-        if len(events := topics.summarise(batch.events)):
-            summaries.append(events)
-            hours = events.select(first=col("hour").min(), last=col("hour").max()).row(0)
-            writes.append(([Packed.of(segments.SUMMARIES, events, hours, len(batch.events))], None))
-        self._commit(writes, positions=positions)
-        return summaries
+        self.counts["events"] += len(batch.events)
+        # Where there has never been a flow, events keep the time.
+        only_events = not self.counts["flows"]
+        current = col("ts").dt.epoch("s") < time.time() + _FUTURE_SECONDS
+        events = batch.events.filter(current)
+        writes: list[Packed | Checkpoint] = list(self._pack_events(events))
+        timely = 0
+        rows = events if only_events else batch.flows.filter(current)
+        for stretch, ends in self.clock.stretches(rows, self._keep_days, self._by_time):
+            if not only_events and len(flows := _since(stretch, self.clock.horizon)):
+                timely += len(flows)
+                writes += self._pack_flows(flows)
+            if ends:
+                writes.append(self._checkpoint(midway=self.clock.pending >= MOST_PENDING))
+        if self.counts["events"] - self.counts["events_at_checkpoint"] >= _MOST_EVENTS:
+            latest = events.select(col("ts").dt.epoch("us").max() // HOUR).item()
+            checkpoint = self._checkpoint(midway=True)
+            writes.append(checkpoint._replace(now=max(checkpoint.now, latest or checkpoint.now)))
+        self.counts["late"] += len(batch.flows) - timely
+        with self._state.transaction():
+            self._commit(writes, positions)
+            self._note_lateness(len(batch.flows), timely)
+            if len(batch.flows) or (only_events and len(batch.events)):
+                self._state.note(heard=time.time())
 
     def finish(self, positions: Any) -> None:
-        """Make the one checkpoint of a run that put them off."""
-        self._commit([([], self._checkpoint())], positions=positions)
+        """Make the checkpoint that was put off, if one is due."""
+        due = self.clock.due
+        self._by_time = True
+        self._commit([self._checkpoint(midway=True)] if due else [], positions)
 
-    def _pack(self, flows: pl.DataFrame, summaries: list[pl.DataFrame]) -> list[Packed]:
-        timely = _since(flows, self.clock.horizon)
-        self._count_late(len(flows) - len(timely))
-        if timely.is_empty():
-            return []
-        summaries.append(summarised := summarise(timely))
-        hours = summarised.select(first=col("hour").min(), last=col("hour").max()).row(0)
-        latest = timely.select(col("ts").dt.epoch("s").max()).item()
+    def note_problems(self, tally: Tally) -> None:
+        """Tell of each file that could not be read, once."""
+        if new := [file for file in tally.problems if file not in self._problems]:
+            self._problems.update(new)
+            others = len(self._problems) - 1
+            more = f" The same goes for {count(others, 'other file')}." if others else ""
+            message = f"{new[-1]} is not judged in full: {tally.problems[new[-1]]}.{more}"
+            troubles.report(self._state, "file_refused", message, lasting=troubles.A_DAY)
+
+    def _pack_flows(self, flows: pl.DataFrame) -> list[Packed]:
+        summarised = summarise(flows)
+        hours = segments.hours_of(summarised)
+        latest = flows.select(col("ts").dt.epoch("s").max()).item()
         self.counts["latest"] = max(self.counts["latest"], latest)
-        keyed = timely.with_columns(identify(timely)["key"])
+        keyed = flows.with_columns(identify(flows)["key"])
         return [
-            Packed.of(segments.SUMMARIES, summarised, hours, len(timely)),
-            Packed.of(segments.FLOWS, keyed, hours, len(timely)),
+            Packed.of(segments.PENDING_FLOWS, summarised, hours, len(flows)),
+            Packed.of(segments.FLOWS, keyed, hours, len(flows)),
         ]
 
-    def _count_late(self, flows: int) -> None:
-        if flows and not self.late:
-            log.warning(
-                "Leaving out flows from before the days that the state folder keeps, or from more "
-                "than a day ahead. `status` counts them, and `scan` without --state reads them."
+    def _pack_events(self, events: pl.DataFrame) -> list[Packed]:
+        """A checkpoint takes events by their hour, so each hour to come has its own segment."""
+        if events.is_empty():
+            return []
+        summarised = topics.summarise(events).filter(col("hour") >= self.clock.horizon)
+        due = col("hour").cast(pl.Int64).clip(self.clock.now - 1)
+        parts = summarised.with_columns(due=due).partition_by("due", include_key=False)
+        return [
+            Packed.of(segments.PENDING_EVENTS, part, segments.hours_of(part), len(part))
+            for part in parts
+        ]
+
+    def _checkpoint(self, midway: bool) -> Checkpoint:
+        self.counts["events_at_checkpoint"] = self.counts["events"]
+        return self.clock.checkpoint(self._keep_days, self._by_time, midway)
+
+    def _note_lateness(self, flows: int, timely: int) -> None:
+        if not flows or not (self._late_share or timely < flows):
+            return
+        weight = 0.5 ** (flows / _LATE_MEMORY)
+        self._late_share = round(weight * self._late_share + (1 - weight) * (1 - timely / flows), 4)
+        self._state.note(late_share=self._late_share)
+        if self._late_share >= _TOO_LATE:
+            message = (
+                "Flows are being left out because they are dated before the days that the state "
+                "folder keeps, or more than a day ahead. Check the sensor's clock."
             )
-        self.counts["late"] += flows
+            troubles.report(self._state, "flows_late", message)
+        elif self._late_share <= _IN_TIME:
+            troubles.clear(self._state, "flows_late", "Flows have credible dates again.")
 
-    def _checkpoint(self) -> Checkpoint | None:
-        if not self.clock.due:
-            return None
-        horizon = self.clock.horizon
-        self.clock.pass_checkpoint(self._keep_days)
-        return Checkpoint(0, horizon, self.clock.horizon, self.clock.now)
-
-    def _commit(self, writes: list[tuple[list[Packed], Checkpoint | None]], positions: Any) -> None:
+    def _commit(self, writes: list[Packed | Checkpoint], positions: Any) -> None:
         state = self._state
         with state.transaction():
-            for packed, checkpoint in writes:
-                segments.add(state, packed)
-                if checkpoint:
-                    placed = checkpoint._replace(through=segments.newest(state))
+            for write in writes:
+                if isinstance(write, Packed):
+                    segments.add(state, write)
+                else:
+                    placed = write._replace(through=segments.newest(state))
                     state.note(checkpoints=[*state.fact("checkpoints", []), placed])
+            segments.drop_older_flows(state)
             state.note(clock=asdict(self.clock), counts=self.counts)
             if positions:  # a live source has none, and must not wipe those of files
                 state.note(positions=positions)

@@ -1,130 +1,202 @@
-"""Reviewing what a state folder holds, and storing the outcome."""
+"""Deciding what a state folder needs next, for a watcher and for a nightly run alike."""
 
-from collections.abc import Sequence
+import time
+import zlib
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
-from polars import col
 
-from flowvane.engine.review import Review, review
 from flowvane.engine.settings import Settings
-from flowvane.engine.survey import Survey, scatter, shards_for, survey
-from flowvane.features.home import Home
-from flowvane.incidents.findings import Knowledge
-from flowvane.incidents.incident import Incident
-from flowvane.store import State, evidence, history, revision, segments, verdicts
-from flowvane.watch import baselines
-from flowvane.watch.clock import Clock
-from flowvane.watch.drift import watch_for_drift
-from flowvane.watch.recorder import Checkpoint
-from flowvane.workers import LocalWorkers, Piece, Workers, Yields, held
+from flowvane.features import summaries
+from flowvane.incidents.findings import rules_fingerprint
+from flowvane.store import State, findings, history, segments, verdicts
+from flowvane.store.ledger import Ledger
+from flowvane.store.segments import Packed
+from flowvane.watch import baselines, casework, upkeep
+from flowvane.watch.clock import DAWN, ENOUGH_PENDING, Checkpoint, Clock
+from flowvane.watch.draft import URGENT, Draft
+from flowvane.watch.upkeep import Change, Upkeep
+from flowvane.workers import Workers
 
-#: What a glance at only the newest traffic can be sure of.
-_URGENT = {"port_scan", "host_sweep", "flood", "password_guessing", "indicator"}
-
-
-class Outcome(NamedTuple):
-    review: Review | None
-    #: The incidents that reached medium severity, or a higher one than before.
-    announced: list[Incident]
-    #: Whether new verdicts changed the models, so that another review may find more.
-    taught: bool
+#: Work that can wait takes about this share of the time.
+_SPARE_SHARE = 0.01
+#: A draft of up to this many rows is made whole again whenever there is time. A larger one, up to
+#: `ENOUGH_PENDING` flows with their events, only once an hour.
+_FEW_ROWS = 20_000
+_ROUTES_AT_ONCE = 1000
+#: A trickle of traffic leaves many small segments, which are joined once there are this many.
+_SMALL_SEGMENT, _TOO_MANY_SMALL = 20_000, 32
 
 
-class _Inputs(NamedTuple):
-    segment: int
-    verdicts: int
-    version: int | None
+class Job(NamedTuple):
+    run: Callable[[], Change]
+    #: Whether it may be spread over time. Other jobs hold up what follows them.
+    can_wait: bool = False
+
+
+def hours_behind(state: State) -> int:
+    """The hours that the waiting checkpoints span. Each counts as an hour at least."""
+    waiting = [Checkpoint(*each) for each in state.fact("checkpoints", [])]
+    return max(waiting[-1].now - waiting[0].now, len(waiting)) if waiting else 0
 
 
 class Reviewer:
+    """Only one thread may call it. A `Job` that it hands out can run on any."""
+
     def __init__(self, state: State, settings: Settings, workers: Workers) -> None:
-        self._state, self._settings, self._workers = state, settings, workers
-        self._seen: _Inputs | None = None
+        self._state, self._upkeep = state, Upkeep(state.folder, settings, Ledger(), workers)
+        self._draft: Draft | None = None
+        self._drafted_with: object = None
+        self._spare_after = 0.0
+        self._models: tuple[object, str] = (DAWN, "")
+        if state.fact("rules") != (rules := rules_fingerprint()):
+            with state.transaction():
+                findings.forget(state)
+                state.note(rules=rules, judged_with=None)
 
     @property
     def checkpoints(self) -> list[Checkpoint]:
         return [Checkpoint(*each) for each in self._state.fact("checkpoints", [])]
 
-    @property
-    def behind(self) -> bool:
-        """Whether anything that a review depends on has changed since the last."""
-        return bool(self.checkpoints) or self._seen != self._inputs()
-
-    def step(self) -> Outcome:
-        """Review up to the oldest waiting checkpoint, or else up to now."""
-        state = self._state
-        with state.transaction():
-            inputs, waiting = self._inputs(), self.checkpoints
-            clock, counts = Clock(**state.fact("clock", {})), state.fact("counts", {})
-        present = Checkpoint(inputs.segment, clock.horizon, clock.horizon, clock.now)
-        goal = waiting[0] if waiting else present
-        known = baselines.knowledge_of(state, self._settings.knowledge)
-        reviewed = self._review(goal, known)
-
-        # Learning is slow, so it is done before the transaction that stores its result.
-        taught = inputs.verdicts != state.fact("verdicts_learnt", 0)
-        version = None
-        if reviewed and (waiting or taught):
-            reason = "Verdicts changed" if taught else "Routine refit"
-            version = baselines.learn(state, reviewed, known, reason, may_freeze=bool(waiting))
-        if reviewed:
-            watch_for_drift(state, reviewed, frozen=known.baseline is not None, now=goal.now)
-
-        changed, announced = [], []
-        with state.transaction():
-            if reviewed:
-                changed = revision.revise(state, reviewed.incidents, goal.through, goal.horizon)
-                history.note_hours(state, reviewed.hours.select(history.Hour._fields).iter_rows())
-                announced = revision.announce(state, hold_back_unusual=known.baseline is None)
-                state.note(home=reviewed.home.source, verdicts_learnt=inputs.verdicts)
-            if version:
-                history.add_version(state, version)
-            if waiting:
-                segments.evict(state, goal.next_horizon)
-                revision.pass_checkpoint(state, goal.next_horizon)
-                state.note(checkpoints=self.checkpoints[1:])
-            if goal.through >= inputs.segment:
-                state.note(flows_reviewed=counts.get("flows", 0))
-        evidence.gather(state, changed, goal.through)
-        segments.compact(state, goal.through)
-        self._seen = None if waiting else inputs
-        return Outcome(reviewed, announced, taught and version is not None)
-
-    def glance(self, newest: list[pl.DataFrame], horizon: int) -> None:
-        """Report what is urgent in a few summaries, for when a whole review takes too long."""
-        state, workers = self._state, LocalWorkers()
-        known = baselines.knowledge_of(state, self._settings.knowledge)
-        surveyed = _survey(
-            [held(each) for each in newest], 1, horizon, self._settings.home, workers
+    def use(self, settings: Settings) -> None:
+        self._upkeep = Upkeep(
+            self._state.folder, settings, self._upkeep.stored, self._upkeep.workers
         )
-        if surveyed:
-            found = review(surveyed, known, workers).incidents
-            urgent = [each for each in found if each.kind in _URGENT and not each.unlisted]
+
+    def finish(self) -> None:
+        """Do all that there is to do, on this thread."""
+        while True:
+            if job := self.next_job():
+                self.apply(job.run())
+            elif not self.review(thoroughly=True) and not self.next_job():
+                return
+
+    def next_job(self, may_settle: bool = True) -> Job | None:
+        state = self._state
+        self._notice_changes()
+        if self._eviction_due():
+            return None
+        waiting = self.checkpoints
+        if verdicts.revision(state) != state.fact("verdicts_learnt", 0):
+            draft = self._draft if self._drafted_with == self._circumstances() else None
+            if not draft and not waiting:
+                return None  # the draft's sample must show the verdicts first
+            return Job(partial(self._upkeep.learn_from_verdicts, draft.ordinary if draft else None))
+        if waiting:
+            return Job(partial(self._upkeep.settle, waiting[0])) if may_settle else None
+        if shares := state.fact("sweep"):
+            return Job(partial(self._upkeep.sweep, tuple(shares[0])), can_wait=len(shares) > 1)
+        return None
+
+    def apply(self, change: Change) -> None:
+        with self._state.transaction():
+            change(self._state)
+
+    def review(self, thoroughly: bool = False, may_draft: bool = True) -> bool:
+        """Judge the new rows and tell what is urgent; the rest too, if there is time for it.
+
+        Returns whether there is more to do at once.
+        """
+        state, began = self._state, time.monotonic()
+        self._notice_changes()
+        spare = thoroughly or began >= self._spare_after
+        with state.snapshot():
+            newest, clock = segments.newest(state), Clock(**state.fact("clock", {}))
+            flows, waiting = state.fact("counts", {}).get("flows", 0), self.checkpoints
+        current = self._draft is not None and self._drafted_with == self._circumstances()
+        # While rows wait to be settled, a draft that is under way goes on, but none is begun.
+        behind = not may_draft or (bool(waiting) and (not current or len(waiting) > 1))
+        if behind and not self._eviction_due():
+            return False
+        draft, redone = self._drafted(0 if behind else newest, clock.now, spare and not waiting)
+        evicting = self._eviction_due()
+        routes = findings.stale(state, 0 if spare or evicting else URGENT, _ROUTES_AT_ONCE)
+        if routes:
+            casework.tell(state, set(routes), draft)
+        elif evicting:
+            self._evict()
+        if spare and (routes or redone):
+            self._spare_after = began + (time.monotonic() - began) / _SPARE_SHARE
+        more = evicting or bool(findings.stale(state, 0 if thoroughly else URGENT, 1))
+        if behind:
+            self._draft = None
+        elif not more and state.fact("flows_reviewed") != flows:
+            state.note(flows_reviewed=flows)
+        return more
+
+    def compact(self) -> None:
+        """Join small segments under the newest one's id. No job may be running."""
+        state = self._state
+        if self._draft is None or self.checkpoints:
+            return
+        for kind in (segments.PENDING_FLOWS, segments.PENDING_EVENTS, segments.FLOWS):
+            listed = segments.listed(state, kind, through=self._draft.through)
+            small = [each for each in listed if each.size < _SMALL_SEGMENT]
+            if kind is segments.PENDING_EVENTS and small:  # which must keep to their hours
+                small = [
+                    each
+                    for each in small
+                    if each.last_hour == small[-1].last_hour == each.first_hour
+                ]
+            if len(small) >= _TOO_MANY_SMALL:
+                joined = pl.concat([each.read(state) for each in small], rechunk=True)
+                hours = (
+                    min(each.first_hour for each in small),
+                    max(each.last_hour for each in small),
+                )
+                joined = joined if kind is segments.FLOWS else summaries.merge(joined)
+                packed = Packed.of(kind, joined, hours, sum(each.size for each in small))
+                with state.transaction():
+                    segments.remove(state, [each.id for each in small])
+                    segments.add(state, packed, small[-1].id)
+
+    def _drafted(self, through: int, now: int, spare: bool) -> tuple[Draft, bool]:
+        """The draft of the rows up to a segment, and whether it was made anew."""
+        draft, circumstances = self._draft, self._circumstances()
+        self._draft = None  # one that fails halfway must not be used again
+        if draft and circumstances == self._drafted_with and through and draft.can_extend:
+            limit = _FEW_ROWS if draft.hour == now else 3 * ENOUGH_PENDING
+            changed = not draft.is_whole or draft.has_news(self._state, through)
+            if not (spare and changed and draft.rows <= limit):
+                draft.extend(self._state, through, now)
+                self._draft = draft
+                return draft, False
+        del draft
+        self._draft, self._drafted_with = (
+            Draft(self._state, self._upkeep, through, now),
+            circumstances,
+        )
+        return self._draft, True
+
+    def _circumstances(self) -> object:
+        """All that a draft depends on besides its rows."""
+        state = self._state
+        facts = map(state.fact, ("settled", "horizon", "judged_with"))
+        return *facts, verdicts.revision(state), history.active_version(state)
+
+    def _notice_changes(self) -> None:
+        """What has been settled is judged again when a list, a setting or a model changes."""
+        state = self._state
+        if self._models[0] != (models := (history.active_version(state), state.fact("pinned"))):
+            confirmed = baselines.knowledge_of(state, self._upkeep.settings.knowledge).confirmed
+            attacks = 0 if confirmed is None else zlib.crc32(confirmed.tobytes())
+            self._models = models, f"{attacks} {models[1]}"
+        judged_with = f"{self._upkeep.settings.fingerprint} {self._models[1]}"
+        if state.fact("judged_with") != judged_with:
             with state.transaction():
-                revision.add_new(state, urgent, segments.newest(state), horizon)
-                revision.announce(state, hold_back_unusual=known.baseline is None)
+                upkeep.begin_sweep(state)
+                state.note(judged_with=judged_with)
 
-    def _inputs(self) -> _Inputs:
-        state = self._state
-        return _Inputs(
-            segments.newest(state), verdicts.revision(state), history.active_version(state)
-        )
+    def _eviction_due(self) -> bool:
+        """Old days go once every incident has been told with them, and before more is settled."""
+        settled = self._state.fact("settled")
+        return bool(settled) and Checkpoint(*settled).horizon > self._state.fact("horizon", DAWN)
 
-    def _review(self, goal: Checkpoint, known: Knowledge) -> Review | None:
-        stored = segments.listed(self._state, segments.SUMMARIES, goal.through)
-        shards = shards_for(sum(each.flows for each in stored))
-        surveyed = _survey(stored, shards, goal.horizon, self._settings.home, self._workers)
-        return surveyed and review(surveyed, known, self._workers)
-
-
-def _survey(
-    pieces: Sequence[Piece], shards: int, horizon: int, home: Home | None, workers: Workers
-) -> Survey | None:
-    scattered = workers.run(_unpack, [(piece, horizon, shards) for piece in pieces])
-    return survey(scattered, shards, home, workers) if scattered else None
-
-
-def _unpack(piece: Piece, horizon: int, shards: int) -> Yields:
-    if len(summaries := piece().filter(col("hour") >= horizon)):
-        yield from scatter(summaries, shards)
+    def _evict(self) -> None:
+        settled = Checkpoint(*self._state.fact("settled"))
+        with self._state.transaction():
+            upkeep.evict(self._state, settled)
+            casework.prune(self._state, settled.horizon)
+        self._upkeep.stored.forget()

@@ -15,17 +15,15 @@ from flowvane.workers._threads import LocalWorkers
 
 def outcome(log, folder, batch_size, eager):
     with State(folder, create=True) as state:
-        recorder, reviewer = (
-            Recorder(state, keep_days=1),
-            Reviewer(state, Settings(), LocalWorkers()),
-        )
+        recorder = Recorder(state, keep_days=1)
+        reviewer = Reviewer(state, Settings(), LocalWorkers())
         for batch in read_batches(log, ReadOptions(batch_size=batch_size), tally := Tally()):
-            newest = recorder.record(batch, None, tally)
-            if eager and newest:
-                reviewer.glance(newest, recorder.clock.horizon)
-                reviewer.step()
-        while reviewer.behind:
-            reviewer.step()
+            recorder.record(batch, None, tally)
+            if eager:
+                reviewer.review()
+                if job := reviewer.next_job():
+                    reviewer.apply(job.run())
+        reviewer.finish()
         return records(incidents.current(state))
 
 

@@ -19,7 +19,8 @@ from traffic import (
 )
 
 import flowvane
-from flowvane.store import State, evidence, history, incidents, segments, triage
+from flowvane.store import State, evidence, history, incidents, shelves, triage
+from flowvane.store.segments import EVERYONE
 from flowvane.store.status import status
 
 
@@ -148,7 +149,8 @@ def test_a_network_wide_change_is_drift_and_one_answer_settles_it(site):
     found = site.day(new_service(3), all=True)
     assert not [each for each in found if 7443 in each.ports and each.verdict is None]
     assert len(site.ask(history.drifts)) == 1
-    assert sum(hour.novel for hour in site.ask(history.hours)[-20:]) <= 5
+    novel = [hour.novel for hour in site.ask(history.hours)]
+    assert 20 * sum(novel[-20:]) < sum(novel[-44:-24])
     assert len(site.ask(triage.questions)) <= triage.QUESTIONS_A_DAY - 1
 
 
@@ -185,8 +187,8 @@ def test_a_long_incident_keeps_its_id_and_count_as_old_context_goes(site):
         ids.add(incident.id)
     assert len(ids) == 1
     assert (incident.flows, incident.first_seen.day) == (12 * 700, 2)
-    kept = site.ask(lambda state: segments.listed(state, segments.SUMMARIES, 10**9))
-    assert min(each.last_hour for each in kept) * HOUR > START + DAY
+    kept = site.ask(lambda state: pl.concat(shelves.read(state, [EVERYONE], since=0)))
+    assert kept["hour"].min() * HOUR == START + 4 * DAY
 
     write(site.logs / "old.log", flows(every(1, 40), dst=hosts("198.51", 40)))
     with pytest.raises(flowvane.FlowvaneError, match="all 40 new flows are older"):

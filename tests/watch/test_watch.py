@@ -9,57 +9,21 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from traffic import HOUR, append, beacon, office, port_scan, records, write
+from watcher import ask, settled, until, watched
 
 from flowvane import FlowvaneError
-from flowvane.engine.settings import Settings
-from flowvane.outputs.sinks import Sink, sink
+from flowvane.outputs.sinks import sink
 from flowvane.readers import Follower, ReadOptions, Tally
 from flowvane.readers.follow.listing import Listing
-from flowvane.store import State, history, incidents, segments, triage
+from flowvane.store import history, incidents, segments, triage
 from flowvane.store.status import status
 from flowvane.synthetic import zeek
 from flowvane.synthetic.office import Office
-from flowvane.watch import service
-
-
-def until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
-
-
-def ask(folder, function, *arguments):
-    with State(folder, create=True) as state:
-        return function(state, *arguments)
-
-
-def settled(folder, flows):
-    now = ask(folder, status)
-    return now["flows"] >= flows and not now["unreviewed_flows"]
-
-
-@contextmanager
-def watched(source, folder, *sinks, batch_size=250_000, **options):
-    heard, stop = [], threading.Event()
-    sinks = (Sink("test", heard.append), *sinks)
-    watch = service.Watch(
-        str(source), folder, ReadOptions(batch_size=batch_size), Settings(), sinks, **options
-    )
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(watch.run, stop)
-        try:
-            yield heard
-        finally:
-            stop.set()
-            running.result()
+from flowvane.watch import reviewer
 
 
 @pytest.fixture
@@ -84,35 +48,12 @@ def test_an_appended_scan_is_announced_once_even_across_a_restart(log, folder):
     assert [each.kind for each in heard + later] == ["port_scan", "beacon"]
 
 
-def test_a_glance_reports_a_scan_while_a_review_is_slow(log, folder, monkeypatch):
-    release = threading.Event()
-    step = service.Reviewer.step
-    monkeypatch.setattr(service.Reviewer, "step", lambda self: release.wait() and step(self))
-    with watched(log, folder) as heard:
-        try:
-            append(log, port_scan(11 * HOUR))
-            until(lambda: heard)
-        finally:
-            release.set()
-    assert [each.id for each in ask(folder, incidents.current) if not each.unlisted] == [
-        each.id for each in heard
-    ]
-
-
 def test_a_verdict_reaches_a_running_watcher(log, folder):
     append(log, beacon())
     with watched(log, folder) as heard:
         (incident,) = until(lambda: list(heard))
         ask(folder, triage.give, incident.id, "attack", "test")
         assert until(lambda: ask(folder, history.versions))[0].attacks == 1
-
-
-def test_a_failing_review_does_not_stop_the_intake(log, folder, monkeypatch, caplog):
-    monkeypatch.setattr(service.Reviewer, "step", lambda self: 1 / 0)
-    with watched(log, folder):
-        until(lambda: "A review failed" in caplog.text)
-        append(log, port_scan())
-        until(lambda: ask(folder, status)["flows"] == len(office()) + 300)
 
 
 def test_bad_rows_are_counted_and_reading_goes_on(log, folder):
@@ -134,10 +75,11 @@ def test_silence_is_announced_and_so_is_its_end(log, folder):
 
 
 def test_a_trickle_is_compacted_without_loss(log, folder, monkeypatch):
-    monkeypatch.setattr(segments, "_TOO_MANY_SMALL", 4)
+    monkeypatch.setattr(reviewer, "_TOO_MANY_SMALL", 4)
     with watched(log, folder, batch_size=400):
         until(lambda: settled(folder, len(office())))
-    stored = ask(folder, segments.listed, segments.SUMMARIES, 10**9)
+        until(lambda: len(ask(folder, segments.listed, segments.FLOWS)) < 4)
+    stored = ask(folder, segments.listed, segments.PENDING_FLOWS)
     assert len(stored) < 4
     assert sum(each()["flows"].sum() for each in stored) == len(office())
 

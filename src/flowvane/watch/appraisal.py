@@ -1,0 +1,198 @@
+"""Putting a state folder's rows through the engine's steps, as far as findings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from polars import col
+
+from flowvane.engine import review, survey
+from flowvane.engine.survey import Shard, Survey
+from flowvane.features import rhythm
+from flowvane.features.channels import TOTALS
+from flowvane.features.home import Home
+from flowvane.features.keys import Groups, digest
+from flowvane.incidents import findings
+from flowvane.incidents.baseline import SAMPLE, Baseline
+from flowvane.incidents.findings import DETAIL, OPEN, Findings, Knowledge
+from flowvane.incidents.incident import Severity
+from flowvane.store import State, shelves
+from flowvane.store.findings import pairs_frame
+from flowvane.store.segments import Owners
+from flowvane.watch.recall import Hindsight, Recall
+from flowvane.workers import Piece, Workers, Yields, load
+
+#: Low findings with an innocent explanation, such as a fleet's updater, are a large share of all.
+#: They are kept under this many owners, and with this much detail.
+_ROUTINE_OWNERS, _ROUTINE_DETAIL = 8, 25
+#: Of the routes that have only low findings, one appraisal keeps this many.
+_MOST_LOW_ROUTES = 500
+
+TELLING = (col("score") >= Severity.MEDIUM.floor) & (col("cover") == OPEN)
+_WHOLE_CHANNEL = [*(each.name for each in TOTALS), *(each.name for each in rhythm.BY_CHANNEL)]
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    findings: Findings
+    #: As in `review.Review`. `ordinary` is None unless it was asked for.
+    hours: pl.DataFrame
+    ordinary: pl.DataFrame | None
+    baseline: Baseline | None
+    home: Home
+
+
+def of_new_rows(
+    pieces: Sequence[Piece],
+    rows: int,
+    past: Recall,
+    known: Knowledge,
+    given: Home | None,
+    workers: Workers,
+    learning_from: list[pl.DataFrame] | None = None,
+) -> Appraisal:
+    """Add some summaries to the past, and judge them.
+
+    Given earlier samples to learn from, it samples these rows too, and fits a baseline if none is
+    known.
+    """
+    shards, past.named = survey.shards_for(rows), []
+    tasks = [(piece, past.memory.horizon, shards) for piece in pieces]
+    surveyed = survey.survey(workers.run(_scatter, tasks), shards, given, workers, past)
+    past.memory.absorb()
+    ordinary = None
+    if learning_from is not None:
+        ordinary = review.sample(surveyed, known, workers)
+        if known.baseline is None:
+            sample = merged_sample([*learning_from, ordinary], past.memory.horizon)
+            known = replace(known, baseline=Baseline.fit(sample))
+    return _judged(surveyed, known, workers, ordinary)
+
+
+def of_hosts(
+    owners: list[Owners],
+    past: Recall,
+    known: Knowledge,
+    workers: Workers,
+    sampling: bool = False,
+) -> Appraisal | None:
+    """Judge again all that some hosts did, with what is known now. None if they did nothing."""
+    with State(past.memory.folder) as state:
+        parts = list(shelves.read(state, owners, past.memory.horizon))
+    parts += [shelves.theirs(named, owners) for named in past.named]
+    if not any(map(len, parts)) or past.home is None:
+        return None
+    named = shelves.merge(pl.concat(parts, rechunk=True))
+    hindsight = Hindsight(past.memory, past.known_hosts)
+    surveyed = survey.survey_named(named, past.home, workers, hindsight)
+    return _judged(
+        surveyed, known, workers, review.sample(surveyed, known, workers) if sampling else None
+    )
+
+
+def beginnings(
+    found: Findings, known_pairs: Iterable[tuple[int, int]], before: pl.Expr
+) -> pl.DataFrame:
+    """The `route` and `owner` of each finding that is newly worth listing and began earlier."""
+    pairs = found.witnesses.filter(TELLING, before).select("route", "owner").unique()
+    return pairs.join(pairs_frame(known_pairs), on=["route", "owner"], how="anti").sort(
+        "owner", "route"
+    )
+
+
+def with_beginnings(
+    found: Findings, pairs: pl.DataFrame, past: Recall, known: Knowledge, workers: Workers
+) -> Findings:
+    """Add the earlier rows of some routes and owners, which were not yet enough when they came."""
+    owners = [(owner, owner) for owner in pairs["owner"].unique()]
+    if not owners or not (again := of_hosts(owners, past, known, workers)):
+        return found
+    rows, witnesses = (
+        part.join(pairs, on=["route", "owner"], how="semi") for part in again.findings
+    )
+    # The totals that stand for trimmed rows cannot be matched by key, so they are left out of
+    # the hours that both sides have.
+    shared = col("key").is_null() & col("hour").is_in(found.rows["hour"].unique().implode())
+    return latest([Findings(rows.filter(~shared), witnesses), found])
+
+
+def latest(parts: list[Findings]) -> Findings:
+    """Findings from several appraisals, oldest first. A later one of a summary replaces it."""
+    if len(parts) == 1:
+        return parts[0]
+    rows, witnesses = (
+        pl.concat(
+            (frame.with_columns(part=pl.lit(n, pl.Int32)) for n, frame in enumerate(frames)),
+            how="diagonal_relaxed",
+            rechunk=True,
+        )
+        for frames in zip(*parts, strict=True)
+    )
+    newest = rows.group_by("route", "key").agg(col("part").max())
+    rows = pl.concat(
+        [
+            rows.join(newest, on=["route", "key", "part"], how="semi"),
+            rows.filter(col("key").is_null()),
+        ]
+    )
+    witnesses = witnesses.join(newest, on=["route", "key", "part"], how="semi")
+    # An incident is explained with its channel's latest totals, whichever hour scored highest.
+    alike = Groups(
+        digest("alike", *witnesses.select(col("route", "channel", "rule").to_physical()))
+    )
+    newer = alike.argmin(-witnesses["part"], ties=witnesses["hour"])[alike.ids]
+    witnesses = witnesses.with_columns(witnesses[_WHOLE_CHANNEL][newer])
+    return Findings(rows.drop("part"), witnesses.drop("part"))
+
+
+def merged_sample(samples: list[pl.DataFrame], horizon: int) -> pl.DataFrame:
+    """The sample of all the rows. Where a row is in several, the last says how it stands."""
+    rows = pl.concat(samples, how="diagonal_relaxed").filter(col("hour") >= horizon)
+    return rows.unique("likeness", keep="last").sort("likeness").head(SAMPLE)
+
+
+def _scatter(piece: Piece, horizon: int, shards: int) -> Yields:
+    if len(summaries := piece().filter(col("hour") >= horizon)):
+        yield from survey.scatter(summaries, shards)
+
+
+def _judged(
+    surveyed: Survey, known: Knowledge, workers: Workers, ordinary: pl.DataFrame | None
+) -> Appraisal:
+    judged = workers.run(_judge, ((shard, known) for shard in surveyed.shards))
+    found = _without_the_least(Findings(load(judged["rows"]), load(judged["witnesses"])))
+    hours = review.merged_hours(load(judged["hours"]))
+    return Appraisal(found, hours, ordinary, known.baseline, surveyed.home)
+
+
+def _judge(shard: Shard, known: Knowledge) -> Yields:
+    """Findings are kept apart by owner, so that one host's can be replaced."""
+    assessed = findings.assess(shard.in_context(load(shard.profiles)), known)
+    judged = findings.judge(assessed, known)
+    owner = pl.lit(shelves.owners_of(judged))
+    routine = col("excused") & (col("score") < Severity.MEDIUM.floor)
+    judged = judged.with_columns(
+        owner=pl.when(routine).then(shelves.shared_owner(owner, _ROUTINE_OWNERS)).otherwise(owner)
+    )
+    rows, witnesses = findings.collect(assessed, judged, None, apart=["owner"])
+    yield "rows", findings.trim(rows.filter(~routine), DETAIL, apart=["owner"])
+    yield "rows", findings.trim(rows.filter(routine), _ROUTINE_DETAIL, apart=["owner"])
+    yield "witnesses", witnesses
+    yield "hours", review.by_hour(assessed)
+
+
+def _without_the_least(found: Findings) -> Findings:
+    """A change that many hosts share counts for more than its score, and a host in trouble keeps
+    its weak signs.
+    """
+    troubled = col("owner").is_in(col("owner").filter(TELLING).implode())
+    routes = (
+        found.witnesses.with_columns(troubled=troubled)
+        .group_by("route")
+        .agg(col("score", "troubled").max(), hosts=col("owner").n_unique())
+    )
+    low = routes.filter(col("score") < Severity.MEDIUM.floor, ~col("troubled"))
+    least = low.sort(-(col("score") + col("hosts")), "route").slice(_MOST_LOW_ROUTES)
+    if least.is_empty():
+        return found
+    return Findings(*(part.join(least, on="route", how="anti") for part in found))

@@ -1,0 +1,207 @@
+"""Joining new profiles to what is remembered of their hours and their channels.
+
+A channel is remembered as its totals, its rhythm and its latest starts, so the cost of a new row
+does not depend on how long its channel has been in use.
+"""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from polars import col
+
+from flowvane.features import rhythm
+from flowvane.features.channels import TOTALS
+from flowvane.features.keys import Groups, Ints, digest
+from flowvane.features.summaries import HOUR, SUMMED
+from flowvane.store.entries import Entries
+from flowvane.watch.memory import CHANNELS, RECENT, Memory
+
+Mask = NDArray[np.bool_]
+
+#: A channel's rhythm is measured over its new starts and this many before them.
+STARTS_KEPT = 128
+#: With fewer check-ins in view, a rhythm may be chance, so it is not credited to earlier ones.
+_ENOUGH_CHECK_INS = 30
+_ALL_DIFFERENT = 0.9
+
+_MERGE = {"sum": np.add, "min": np.minimum, "max": np.maximum}
+_HOURLY = {
+    **dict.fromkeys([*SUMMED, *(column.name for column in rhythm.BY_HOUR)], "sum"),
+    **dict.fromkeys(["last", "longest", "largest"], "max"),
+    "first": "min",
+}
+_TOTALS = [total.name for total in TOTALS]
+_RHYTHM = [column.name for column in rhythm.BY_CHANNEL]
+_REMEMBERED = [*_TOTALS, "latest_hour", *_RHYTHM]
+_FIRST, _LAST, _HOURS = map(_TOTALS.index, ("channel_first", "channel_last", "channel_hours"))
+_LATEST = len(_TOTALS)
+#: Which of the remembered numbers grow with time.
+_AMOUNTS = np.isin(_REMEMBERED, list({*_TOTALS, "variety"} - {"channel_first", "channel_last"}))
+_THOUSANDTHS = 1000
+#: Part of every key, so that entries with other columns are never misread.
+_LAYOUT = str(zlib.crc32(" ".join([*_HOURLY, *_REMEMBERED]).encode()))
+
+
+class Joined(NamedTuple):
+    profiles: pl.DataFrame
+    #: The profiles of remembered channels, with the values that they had before. Its `opens_*`
+    #: columns say whether the channel, the day and (as `opens_summary`) the row had been counted.
+    before: pl.DataFrame
+
+
+def join(named: pl.DataFrame, profiles: pl.DataFrame, memory: Memory) -> Joined:
+    """`profiles` are those of `named` alone, row for row."""
+    hourly, hourly_before, seen_hour = _hours(profiles, memory)
+    channels = Groups(profiles["channel"])
+    leaders = profiles[channels.firsts]
+    keys = digest(_LAYOUT, leaders["channel"])
+    entries, places = memory.recall(CHANNELS, keys)
+    remembered, counts, extra = entries.numbers(len(_REMEMBERED))
+    old_starts = _unpacked(remembered, counts, extra, places)
+    remembered[:, _LAST] += remembered[:, _FIRST]
+    _forget_before(remembered, memory.horizon * HOUR)
+
+    known = np.zeros(len(channels), bool)
+    earlier = np.zeros((len(channels), len(_REMEMBERED)), np.int64)
+    known[places], earlier[places] = True, remembered
+    hours, latest = profiles["hour"].to_numpy(), earlier[channels.ids, _LATEST]
+    recurs = known[channels.ids]
+
+    totals = _matrix(leaders, _TOTALS)
+    counted = profiles["opens_hour"].to_numpy() & (seen_hour | (recurs & (hours == latest)))
+    totals[:, _HOURS] -= np.bincount(channels.ids[counted], minlength=len(channels))
+    for place, total in enumerate(TOTALS):
+        totals[places, place] = _MERGE[total.merge](totals[places, place], remembered[:, place])
+    starts = _in_order(old_starts, _starts_of(named, channels))
+    measured = _rhythm(leaders, starts, known, totals, earlier)
+    latest_hour = np.maximum(channels.max(profiles["hour"]), earlier[:, _LATEST])
+    after = np.column_stack([totals, latest_hour, measured])
+    memory.note(CHANNELS, _packed(keys, after, starts))
+
+    joined = profiles.with_columns(
+        *hourly,
+        *_channel_columns(after)[channels.ids],
+        earlier_flows=hourly_before["flows"] * pl.Series(seen_hour),
+    )
+    before = joined.with_columns(
+        *hourly_before,
+        *_channel_columns(earlier)[channels.ids],
+        col("opens_day") & pl.Series(hours // 24 <= latest // 24),
+        opens_summary=pl.Series(seen_hour),
+    )
+    return Joined(joined, before.filter(pl.Series(recurs)))
+
+
+def _hours(profiles: pl.DataFrame, memory: Memory) -> tuple[pl.DataFrame, pl.DataFrame, Mask]:
+    """Each summary's whole hour, that hour as it was before, and whether it had been seen."""
+    keys = digest(_LAYOUT, profiles["key"], profiles["channel"])
+    entries, places = memory.recall(RECENT, keys)
+    after = _matrix(profiles, list(_HOURLY))
+    # Times are kept as microseconds into their hour, which is shorter.
+    origins = np.outer(
+        profiles["hour"].cast(pl.Int64) * HOUR, [n in ("first", "last") for n in _HOURLY]
+    )
+    before = after.copy()
+    before[places] = entries.numbers(len(_HOURLY))[0] + origins[places]
+    for place, merge in enumerate(_HOURLY.values()):
+        after[places, place] = _MERGE[merge](after[places, place], before[places, place])
+    memory.note(RECENT, Entries.of_numbers(keys.to_numpy(), after - origins))
+    seen = np.zeros(len(profiles), bool)
+    seen[places] = True
+    schema = profiles[list(_HOURLY)].schema
+    return (
+        pl.DataFrame(after, schema, orient="row"),
+        pl.DataFrame(before, schema, orient="row"),
+        seen,
+    )
+
+
+def _forget_before(remembered: Ints, horizon: int) -> None:
+    """Take out of the totals the share of each channel's time that is no longer retained."""
+    old = np.flatnonzero(remembered[:, _FIRST] < horizon)
+    first, last = remembered[old, _FIRST], remembered[old, _LAST]
+    kept = ((last - horizon) / np.maximum(last - first, 1)).clip(0, 1)
+    remembered[old] = np.where(
+        _AMOUNTS, (remembered[old] * kept[:, None]).round().astype(np.int64), remembered[old]
+    )
+    remembered[old, _FIRST] = horizon
+
+
+class _Starts(NamedTuple):
+    """Each start's channel, its millisecond since 1970, and the rest of its word."""
+
+    channels: Ints
+    times: Ints
+    traits: Ints
+
+
+def _starts_of(named: pl.DataFrame, channels: Groups) -> _Starts:
+    flows = named["flows"].to_numpy()
+    words = named["starts"].explode(empty_as_null=False).to_numpy()
+    hours = np.repeat(named["hour"].to_numpy().astype(np.int64), flows)
+    return _Starts(
+        np.repeat(channels.ids, flows), hours * 3_600_000 + (words >> 24), words & 0xFFFFFF
+    )
+
+
+def _in_order(old: _Starts, new: _Starts) -> _Starts:
+    """By channel and then by time. A stable sort is quick here, as the old ones are in order."""
+    channels, times, traits = (np.concatenate(pair) for pair in zip(old, new, strict=True))
+    order = np.argsort(channels << 41 | (times - times.min()).clip(max=2**41 - 1), kind="stable")
+    return _Starts(channels[order], times[order], traits[order])
+
+
+def _rhythm(
+    leaders: pl.DataFrame, starts: _Starts, known: Mask, totals: Ints, earlier: Ints
+) -> Ints:
+    """Each channel's `rhythm.BY_CHANNEL`, in thousandths."""
+    measured = leaders[_RHYTHM].to_numpy(writable=True).astype(np.float64)
+    if known.any():
+        chosen = known[starts.channels]
+        counts = np.bincount(starts.channels, minlength=len(known))[known]
+        again, attempts = rhythm.retrace(
+            leaders.filter(pl.Series(known)), counts, starts.times[chosen], starts.traits[chosen]
+        )
+        check_ins, variety = _RHYTHM.index("check_ins"), _RHYTHM.index("variety")
+        whole = np.maximum(totals[known, _TOTALS.index("channel_attempts")] / attempts.clip(1), 1)
+        again[:, check_ins] *= np.where(again[:, check_ins] >= _ENOUGH_CHECK_INS, whole, 1)
+        # Items that never repeat in view are taken to be new to the channel as well.
+        fresh = (again[:, variety] >= _ALL_DIFFERENT * attempts) * measured[known, variety]
+        former = earlier[known, _REMEMBERED.index("variety")] / _THOUSANDTHS
+        again[:, variety] = np.maximum(again[:, variety], former + fresh * (counts > STARTS_KEPT))
+        again[:, check_ins] = again[:, check_ins].round()
+        measured[known] = again
+    return (measured * _THOUSANDTHS).round().astype(np.int64)
+
+
+def _channel_columns(remembered: Ints) -> pl.DataFrame:
+    measured = (remembered[:, _LATEST + 1 :] / _THOUSANDTHS).astype(np.float32)
+    totals = pl.DataFrame(remembered[:, :_LATEST], _TOTALS, orient="row")
+    return totals.hstack(pl.DataFrame(measured, _RHYTHM, orient="row"))
+
+
+def _packed(keys: pl.Series, remembered: Ints, starts: _Starts) -> Entries:
+    """The latest starts follow the numbers, each as its gap from the last and its traits."""
+    counts = np.bincount(starts.channels, minlength=len(keys))
+    kept = np.cumsum(counts)[starts.channels] - np.arange(len(starts.times)) <= STARTS_KEPT
+    counts, times = counts.clip(max=STARTS_KEPT), starts.times[kept]
+    gaps, firsts = np.diff(times, prepend=0), np.cumsum(counts) - counts
+    gaps[firsts] = times[firsts] - remembered[:, _FIRST] // 1000
+    stored = remembered.copy()
+    stored[:, _LAST] -= stored[:, _FIRST]
+    extra = np.column_stack([gaps, starts.traits[kept]]).ravel()
+    return Entries.of_numbers(keys.to_numpy(), stored, 2 * counts, extra)
+
+
+def _unpacked(remembered: Ints, counts: Ints, extra: Ints, places: Ints) -> _Starts:
+    counts = counts // 2
+    elapsed, firsts = np.cumsum(extra[::2]), np.cumsum(counts) - counts
+    origins = remembered[:, _FIRST] // 1000 - (elapsed[firsts] - extra[::2][firsts])
+    return _Starts(np.repeat(places, counts), elapsed + np.repeat(origins, counts), extra[1::2])
+
+
+def _matrix(frame: pl.DataFrame, names: list[str]) -> Ints:
+    return np.column_stack([frame[name].to_numpy().astype(np.int64) for name in names])

@@ -1,0 +1,57 @@
+"""The ledger against a dictionary."""
+
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flowvane.store import State, ledger, troubles
+from flowvane.store.entries import Entries
+from flowvane.store.ledger import Ledger, Run
+
+NUMBERS = st.integers(-(2**63), 2**63 - 1)
+
+
+def stored_and_read(entries):
+    return Entries.parse(entries.serialised()[0].tobytes())
+
+
+@given(st.lists(st.lists(NUMBERS, min_size=2, max_size=9)))
+def test_numbers_come_back(values):
+    rows = np.array([each[:2] for each in values], np.int64).reshape(-1, 2)
+    counts = np.array([len(each) - 2 for each in values], np.int64)
+    extra = np.array([number for each in values for number in each[2:]], np.int64)
+    entries = Entries.of_numbers(np.arange(len(values), dtype=np.uint64), rows, counts, extra)
+    read = stored_and_read(entries).numbers(2)
+    assert [each.tolist() for each in read] == [rows.tolist(), counts.tolist(), extra.tolist()]
+
+
+@given(st.lists(st.text(max_size=300), min_size=1))
+def test_text_comes_back(texts):
+    entries = Entries.of_text(np.arange(len(texts), dtype=np.uint64), pl.Series(texts))
+    assert stored_and_read(entries).text().to_list() == texts
+
+
+def found_in(state, keys, since=0):
+    entries = Entries.joined(Ledger().find(state, "test", np.sort(keys), since))
+    return dict(zip(entries.keys.tolist(), entries.numbers(1)[0][:, 0].tolist(), strict=True))
+
+
+def test_the_latest_value_holds_until_its_key_has_been_idle(tmp_path):
+    rng, latest = np.random.default_rng(0), {}
+    keys = rng.integers(0, 2**64, 20_000, np.uint64)
+    with State(tmp_path, create=True) as state:
+        for hour, size in enumerate([5000, 1, 300, 9000, 40]):
+            written = rng.choice(keys, size)
+            entries = Entries.of_numbers(written, np.full((size, 1), hour)).latest()
+            ledger.add(state, Run.of("test", entries, hour))
+            latest |= dict.fromkeys(written.tolist(), hour)
+        assert found_in(state, keys) == latest
+        recent = {key: hour for key, hour in latest.items() if hour >= 2}
+        assert found_in(state, keys, since=2) == recent
+        ledger.evict(state, "test", before_hour=2)
+        assert found_in(state, keys) == recent
+
+        state.rows("UPDATE pages SET data = x'00' WHERE id = (SELECT max(id) FROM pages)")
+        assert 4 not in found_in(state, keys).values()
+        assert [each.cause for each in troubles.current(state)] == ["block_damaged"]
