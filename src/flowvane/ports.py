@@ -63,11 +63,12 @@ _HIGH_TCP_SERVICES = (
     6667, 8000, 8080, 8443, 8888, 9200, 27017,
 )  # fmt: skip
 
+FIRST_UNPRIVILEGED, FIRST_EPHEMERAL = 1024, 32_768
 EPHEMERAL, FIXED, SERVICE = range(3)
 #: Each TCP port's rank. Of two ports, the one of higher rank is more likely the server's.
 RANK = np.full(65_536, EPHEMERAL, np.uint8)
-RANK[:32_768] = FIXED
-RANK[[*range(1024), *_HIGH_TCP_SERVICES]] = SERVICE
+RANK[:FIRST_EPHEMERAL] = FIXED
+RANK[[*range(FIRST_UNPRIVILEGED), *_HIGH_TCP_SERVICES]] = SERVICE
 
 IS_ICMP = pl.col("proto").is_in([protocols.ICMP, protocols.ICMP6])
 

@@ -1,6 +1,6 @@
 """Whatever a format yields, brought to the flow and event schemas and gathered into batches."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -27,7 +27,8 @@ class Batcher:
     def __init__(self, options: ReadOptions, tally: Tally, memory: Memory | None = None) -> None:
         self.consumed = 0
         self._options, self._tally, self._memory = options, tally, memory or Memory()
-        self._flows = _Queue(pl.Schema({**FLOW, "label": pl.String()}) if options.label else FLOW)
+        label = {"label": pl.String()} if options.label else {}
+        self._flows = _Queue(pl.Schema({**FLOW, **HINTS, **label}))
         self._events = _Queue(EVENT)
 
     def __len__(self) -> int:
@@ -37,7 +38,10 @@ class Batcher:
         if len(records.flows):
             flows = self._in_period(records.flows)
             self._tally.outside += len(records.flows) - len(flows)
-            self._add_flows(flows)
+            conformed = _conform(flows, self._flows.schema)
+            if "opened" not in flows:
+                conformed = conformed.with_columns(opened=OPENED_BY_STATE)
+            self._flows.add(conformed)
         if len(records.events) and self._options.events:
             events = self._in_period(records.events)
             self._tally.events_outside += len(records.events) - len(events)
@@ -50,19 +54,16 @@ class Batcher:
 
     def take(self, most: int | None = None) -> Batch:
         """A batch of up to `most` flows and as many events. It may be empty."""
-        batch = Batch(self._flows.take(most), self._events.take(most), self.consumed)
+        batch = Batch(self._mended(self._flows.take(most)), self._events.take(most), self.consumed)
         self.consumed = 0
         self._tally.flows += len(batch.flows)
         self._tally.events += len(batch.events)
         return batch
 
-    def _add_flows(self, flows: pl.DataFrame) -> None:
+    def _mended(self, flows: pl.DataFrame) -> pl.DataFrame:
         if len(flows):
-            has_hint = "opened" in flows
-            flows = _with_icmp6(_conform(flows, {**self._flows.schema, **HINTS}))
-            flows = flows if has_hint else flows.with_columns(opened=OPENED_BY_STATE)
-            flows = blind_spots.mark(orient(flows), self._memory, self._tally)
-            self._flows.add(flows.drop(HINTS))
+            flows = blind_spots.mark(orient(_with_icmp6(flows)), self._memory, self._tally)
+        return flows.drop(HINTS)
 
     def _in_period(self, rows: pl.DataFrame) -> pl.DataFrame:
         if not self._options.since and not self._options.until:
@@ -93,7 +94,7 @@ class _Queue:
         return taken
 
 
-def _conform(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+def _conform(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     present = {column.name: column for column in rows}
     return pl.DataFrame(
         present[name].cast(dtype)

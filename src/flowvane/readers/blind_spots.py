@@ -3,6 +3,8 @@
 The other direction's counts are made missing, so that such a flow is not taken for a failed one.
 """
 
+from functools import cache
+
 import polars as pl
 from polars import col
 
@@ -10,7 +12,7 @@ from flowvane import addresses
 from flowvane.protocols import TCP
 from flowvane.readers.memory import Memory
 from flowvane.readers.tally import Tally
-from flowvane.schema import FLOW
+from flowvane.schema import FLOW, STATES
 
 #: After this many TCP connections in a row whose replies were not seen, the lack of a reply to
 #: UDP or ICMP means nothing either. One flow with both directions ends that.
@@ -21,7 +23,7 @@ _FEWEST_PACKETS = 3
 #: More bytes than the headers of a segment take.
 _HEADER_BYTES = 100
 _STATES_IF_ANSWERED = {"S0": "S1", "SH": "SF", "RSTOS0": "RSTO"}
-_UNANSWERED = list(_STATES_IF_ANSWERED)
+_UNANSWERED = [STATES.index(state) for state in _STATES_IF_ANSWERED]
 
 
 def mark(flows: pl.DataFrame, memory: Memory, tally: Tally) -> pl.DataFrame:
@@ -30,20 +32,13 @@ def mark(flows: pl.DataFrame, memory: Memory, tally: Tally) -> pl.DataFrame:
     Where a source can tell, `acknowledged` says that the originator went on from its SYN to an ACK,
     and `src_dropped` and `dst_dropped` say that the sensor threw away a side's packets.
     """
-    found = flows.lazy().select(
-        request=_misses_request().fill_null(False),
-        reply=_misses_reply().fill_null(False),
-        silent=(col("proto").ne_missing(TCP) & (col("dst_packets") == 0)).fill_null(False),
-        both=((col("src_packets") > 0) & (col("dst_packets") > 0)).fill_null(False),
-        dropped=col("src_dropped").fill_null(False) | col("dst_dropped").fill_null(False),
-    )
-    request, reply, silent, both, dropped = found.collect()
+    request, reply, silent, both, dropped = flows.select(**_signs())
     tally.two_sided += int(both.sum())
     tally.without_requests += int((request & ~dropped).sum())
     tally.without_replies += int((reply & ~dropped).sum())
     for end, missed in (("src", request), ("dst", reply)):
-        if missed.any():
-            hosts = flows[f"{end}_ip"].filter(missed & flows[f"{end}_dropped"])
+        if (lost := missed & flows[f"{end}_dropped"]).any():
+            hosts = flows[f"{end}_ip"].filter(lost)
             tally.note_bad_checksums(dict(addresses.to_text(hosts).value_counts().iter_rows()))
     reply |= silent & _is_blind(reply & ~dropped, both, memory)
     if not (request.any() or reply.any()):
@@ -56,11 +51,23 @@ def mark(flows: pl.DataFrame, memory: Memory, tally: Tally) -> pl.DataFrame:
     )
 
 
+@cache
+def _signs() -> dict[str, pl.Expr]:
+    signs = {
+        "request": _misses_request(),
+        "reply": _misses_reply(),
+        "silent": col("proto").ne_missing(TCP) & (col("dst_packets") == 0),
+        "both": (col("src_packets") > 0) & (col("dst_packets") > 0),
+        "dropped": col("src_dropped") | col("dst_dropped"),
+    }
+    return {name: sign.fill_null(False) for name, sign in signs.items()}
+
+
 def _misses_reply() -> pl.Expr:
     """A client gets past its SYN only if it is answered."""
     went_on = (col("state") == "SH") | pl.coalesce("acknowledged", _has_data("src"))
     went_on &= (col("src_packets") >= _FEWEST_PACKETS).fill_null(True)
-    was_answered = (col("proto") == TCP) & col("state").is_in(_UNANSWERED) & went_on
+    was_answered = (col("proto") == TCP) & col("state").to_physical().is_in(_UNANSWERED) & went_on
     is_silent = pl.coalesce(col("dst_packets") == 0, col("dst_bytes") == 0)
     return is_silent & (was_answered | col("dst_dropped"))
 

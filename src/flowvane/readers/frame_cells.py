@@ -29,11 +29,14 @@ class FrameCells:
     def __contains__(self, name: str) -> bool:
         return name in self.frame.columns
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
-        return type(self)(self.frame[rows], self.lines[rows])
+    def take(self, rows: NDArray[np.intp], *names: str) -> Self:
+        return type(self)(self.frame.select(names or pl.all())[rows], self.lines[rows])
 
     def filled(self, name: str) -> NDArray[np.bool_]:
         return self.frame[name].is_not_null().to_numpy()
+
+    def as_long_as(self, name: str, size: int) -> NDArray[np.intp]:
+        return np.flatnonzero(self.filled(name))
 
     def text(self, name: str) -> pl.Series:
         return self.frame[name].cast(pl.String, strict=False)

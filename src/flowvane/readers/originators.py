@@ -7,19 +7,28 @@ probe: scanners choose source ports such as 53 to get through firewalls.
 
 from ipaddress import ip_network
 
+import numpy as np
 import polars as pl
 from polars import col
 
 from flowvane import addresses
-from flowvane.ports import EPHEMERAL, RANK, SERVICE, UDP_SERVICES
+from flowvane.ports import (
+    EPHEMERAL,
+    FIRST_EPHEMERAL,
+    FIRST_UNPRIVILEGED,
+    IS_ICMP,
+    RANK,
+    SERVICE,
+    UDP_SERVICES,
+)
 from flowvane.protocols import ICMP, ICMP6, TCP, UDP
-from flowvane.schema import FLOW
+from flowvane.schema import FLOW, STATES
 
 #: The hint `opened`, for a source that gives a state and no more.
 OPENED_BY_STATE = pl.when(col("proto") == TCP).then(col("state") != "OTH")
 
-#: No answer from a UDP service is shorter than DNS's header.
-_SHORTEST_ANSWER = 12
+#: No answer from a UDP service is shorter than the headers of IPv4, UDP and DNS.
+_SHORTEST_ANSWER = 20 + 8 + 12
 #: A SYN has options, which make it longer than the other segments without data: 40 bytes, 46 with
 #: Ethernet's padding, or 52 with timestamps. These sizes are for IPv4.
 _SYN_BYTES, _RESET_BYTES = [44, 48, 60, 64], 46
@@ -29,10 +38,66 @@ _MIRRORED_STATES = {
     "S0": "SHR", "SHR": "S0", "SH": "SHR", "S2": "S3", "S3": "S2", "RSTO": "RSTR", "RSTR": "RSTO",
     "RSTOS0": "RSTRH", "RSTRH": "OTH", "REJ": "RSTO",
 }  # fmt: skip
-_GROUPS = [ip_network("224.0.0.0/3"), ip_network("ff00::/8")]
+_MIRRORED = pl.Series("state", [_MIRRORED_STATES.get(s, s) for s in STATES], FLOW["state"])
+_ENDS = "src", "dst"
 _PARTS = "ip", "port", "packets", "bytes", "local", "dropped"
-_RANKS = pl.Series(RANK)
-_UDP_RANKS = _RANKS.clone().scatter(list(UDP_SERVICES), SERVICE)
+#: Multicast and broadcast addresses, which cannot have asked anything.
+_GROUPS = [ip_network("224.0.0.0/3"), ip_network("ff00::/8")]
+# The rank of each TCP port, and after those, of each UDP port.
+_RANKS = pl.Series(np.tile(RANK, 2)).scatter([len(RANK) + port for port in UDP_SERVICES], SERVICE)
+
+_TCP, _UDP = col("proto") == TCP, col("proto") == UDP
+_OFFSET = _UDP.fill_null(False).cast(pl.UInt32) * len(RANK)
+_LONGER_HEADER = pl.when(addresses.is_ipv4(col("src_ip"))).then(0).otherwise(20)
+# What the rule goes by. An end's size is that of its mean packet, as it would be over IPv4.
+_FACTS = {
+    **{f"{end}_rank": pl.lit(_RANKS).gather(col(f"{end}_port") + _OFFSET) for end in _ENDS},
+    **{
+        f"{end}_size": col(f"{end}_bytes") // col(f"{end}_packets") - _LONGER_HEADER
+        for end in _ENDS
+    },
+    "answered": pl.coalesce(col("dst_packets") > 0, col("dst_bytes") > 0, False),
+    "lacks_flags": col("acknowledged").is_null() & (col("state") == "S0").fill_null(True),
+}
+_SRC, _DST, _ANSWERED = col("src_rank"), col("dst_rank"), col("answered")
+
+_IS_SYN = (
+    col("lacks_flags")
+    & col("src_size").is_in(_SYN_BYTES)
+    & (col("dst_size") <= _RESET_BYTES).fill_null(True)
+)
+_IS_RESET_ACK = (col("state") == "RSTRH") & (col("src_size") <= _RESET_BYTES) & (_DST != EPHEMERAL)
+_IS_PROBE = (
+    pl.when(_TCP)
+    .then((col("src_packets") <= 2) & (_IS_SYN | _IS_RESET_ACK))
+    .otherwise(col("src_size") < _SHORTEST_ANSWER)
+    .fill_null(False)
+)
+# A lone record is a reply if TCP's flags show no SYN, or if it went to an ephemeral port and its
+# source may have lost the request. Datagrams that nobody asked for are their sender's.
+_MAY_BE_A_REPLY = (
+    _ANSWERED | (_TCP & ~col("lacks_flags")) | ((_DST == EPHEMERAL) & (_TCP | ~col("opened")))
+)
+_FROM_A_SERVER = (_TCP | _UDP) & (_SRC > _DST) & (
+    pl.when(_SRC == SERVICE)
+    .then(_MAY_BE_A_REPLY & ~col("opened").fill_null(False) & (col("src_port") != _FTP_DATA))
+    .otherwise(_ANSWERED & ~col("opened"))
+)  # fmt: skip
+_IS_BACKWARDS = (
+    (_FROM_A_SERVER & ~_IS_PROBE & ~addresses.within(col("dst_ip"), _GROUPS))
+    | (_ANSWERED & (col("proto").cast(pl.Int32) * 256 + col("src_port")).is_in(_ECHO_REPLIES))
+    # Zeek and the flow meter take any lone datagram from a service's port for an answer.
+    | (_UDP & (col("src_packets") == 0) & (col("dst_size") < _SHORTEST_ANSWER))
+).fill_null(False)
+# A quick test that every backward flow passes, and few others.
+_IS_DOUBTFUL = (
+    (
+        (col("src_port") < FIRST_EPHEMERAL)
+        & ((col("dst_port") >= FIRST_UNPRIVILEGED) | IS_ICMP)
+        & ~col("opened").fill_null(False)
+    )
+    | (_UDP & (col("src_packets") == 0))
+).fill_null(False)
 
 
 def orient(flows: pl.DataFrame) -> pl.DataFrame:
@@ -41,79 +106,20 @@ def orient(flows: pl.DataFrame) -> pl.DataFrame:
     The column `opened` is true where the source saw who opened a connection, false where it saw
     no handshake, and null where it cannot say.
     """
-    doubtful = flows.select(_is_doubtful().fill_null(False)).to_series()
-    if not doubtful.any():
+    doubtful = flows.select(_IS_DOUBTFUL).to_series().arg_true()
+    if not len(doubtful):
         return flows
-    found = flows.filter(doubtful).lazy().select(_is_backwards().fill_null(False)).collect()
-    if not (backwards := found.to_series()).any():
+    facts = flows.drop("uid", "service", "file")[doubtful].with_columns(**_FACTS)
+    backwards = doubtful.filter(facts.select(_IS_BACKWARDS).to_series())
+    if not len(backwards):
         return flows
-    turn = doubtful.scatter(doubtful.arg_true(), backwards)
+    turn = pl.zeros(len(flows), pl.Boolean, eager=True).scatter(backwards, True)
     swapped = [
         flows[f"{other}_{part}"].zip_with(turn, flows[f"{end}_{part}"]).alias(f"{end}_{part}")
-        for end, other in (("src", "dst"), ("dst", "src"))
+        for end, other in (_ENDS, _ENDS[::-1])
         for part in _PARTS
     ]
-    mirrored = col("state").replace_strict(_MIRRORED_STATES, default=col("state"))
-    state = pl.when(turn).then(mirrored.cast(FLOW["state"])).otherwise("state")
-    return flows.with_columns(*swapped, state=state)
-
-
-def _rank(port: pl.Expr) -> pl.Expr:
-    """How much a port of the flow's protocol looks like a server's. See `ports.RANK`."""
-    by_udp, by_tcp = (pl.lit(ranks).gather(port) for ranks in (_UDP_RANKS, _RANKS))
-    return pl.when(col("proto") == UDP).then(by_udp).otherwise(by_tcp)
-
-
-def _is_doubtful() -> pl.Expr:
-    """A quick test that leaves out most flows."""
-    may_be_a_server = pl.lit(_RANKS).gather(col("src_port")) != EPHEMERAL
-    return (may_be_a_server & ~col("opened").fill_null(False)) | (col("src_packets") == 0)
-
-
-def _is_backwards() -> pl.Expr:
-    tcp, udp = col("proto") == TCP, col("proto") == UDP
-    src, dst = _rank(col("src_port")), _rank(col("dst_port"))
-    opened = col("opened")
-    answered = pl.coalesce(col("dst_packets") > 0, col("dst_bytes") > 0, False)
-    # A lone record is a reply if TCP's flags show no SYN, or if it went to an ephemeral port and
-    # its source may have lost the request. Datagrams that nobody asked for are their sender's.
-    to_client = answered | (tcp & ~_lacks_flags()) | ((dst == EPHEMERAL) & (tcp | ~opened))
-    from_service = (src == SERVICE) & (dst != SERVICE) & (col("src_port") != _FTP_DATA) & to_client
-    from_lower_port = (src > dst) & (src != SERVICE) & answered & ~opened
-    by_ports = (tcp | udp) & ~opened.fill_null(False) & (from_service | from_lower_port)
-    is_echo_reply = (col("proto").cast(pl.Int32) * 256 + col("src_port")).is_in(_ECHO_REPLIES)
-    # Zeek and the flow meter take a lone datagram from a service's port for an answer.
-    turned_probe = udp & (col("src_packets") == 0) & _is_empty_datagram("dst")
-    return (
-        (by_ports & ~_is_probe(dst).fill_null(False) & ~_is_to_many())
-        | (is_echo_reply & answered)
-        | turned_probe
+    states = flows["state"]
+    return flows.with_columns(
+        *swapped, _MIRRORED.gather(states.to_physical()).zip_with(turn, states)
     )
-
-
-def _is_probe(dst_rank: pl.Expr) -> pl.Expr:
-    size, reply = _mean_size("src"), _mean_size("dst")
-    is_brief = col("src_packets") <= 2
-    syn = _lacks_flags() & size.is_in(_SYN_BYTES) & (reply <= _RESET_BYTES).fill_null(True)
-    refused_ack = (col("state") == "RSTRH") & (size <= _RESET_BYTES) & (dst_rank != EPHEMERAL)
-    by_tcp = is_brief & (syn | refused_ack)
-    return pl.when(col("proto") == TCP).then(by_tcp).otherwise(_is_empty_datagram("src"))
-
-
-def _lacks_flags() -> pl.Expr:
-    return col("acknowledged").is_null() & (col("state") == "S0").fill_null(True)
-
-
-def _is_empty_datagram(end: str) -> pl.Expr:
-    return _mean_size(end) < 28 + _SHORTEST_ANSWER
-
-
-def _mean_size(end: str) -> pl.Expr:
-    """The bytes in each of an end's packets, as they would be over IPv4. Null if it sent none."""
-    longer_header = pl.when(addresses.is_ipv4(col("src_ip"))).then(0).otherwise(20)
-    return col(f"{end}_bytes") // col(f"{end}_packets") - longer_header
-
-
-def _is_to_many() -> pl.Expr:
-    """A multicast or broadcast address cannot have asked anything."""
-    return addresses.within(col("dst_ip"), _GROUPS)

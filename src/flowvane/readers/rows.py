@@ -252,6 +252,8 @@ class Rows:
         bad = (numbers < 0) | (numbers > most)
         if dtype.is_integer():
             bad |= np.floor(numbers) < numbers
+        if dtype.is_integer() and not np.isnan(numbers).any() and not bad.any():
+            return pl.Series(numbers.astype(np.int64)).cast(dtype), bad
         numbers[bad] = np.nan
         return pl.Series(numbers, nan_to_null=True).cast(dtype), bad
 

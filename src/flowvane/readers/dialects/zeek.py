@@ -31,8 +31,17 @@ _COLUMNS = events.CONNECTION | {
     "src_local": "localorig",
     "dst_local": "localresp",
 }
-_ENDS, _UNITS = ("src", "dst"), ("bytes", "payload", "packets")
+_HISTORY = pl.when(pl.col("history") != "-").then("history")
+_HINTS = {
+    "opened": _HISTORY.str.contains_any(["S", "h"]),
+    "acknowledged": _HISTORY.str.contains("S.*A"),
+    "src_dropped": _HISTORY.str.contains("C", literal=True),
+    "dst_dropped": _HISTORY.str.contains("c", literal=True),
+}
+_ENDS = "src", "dst"
 _LARGEST_PACKET, _HEADER_BYTES = 65_535, 40
+#: Below this, a payload that exceeds the IP bytes is too small to matter.
+_LEAST_PAYLOAD = 10_000
 _CONN_MARKS = {"connstate", "origpkts", "origipbytes", "origbytes"}
 _ZEEK_MARKS = {"idorigh", "origh", "uids", "seenbytes", "certificateserial", "suppressfor"}
 _PROTOCOL_MARKS = {"transid", "answers", "resumed", "servername", "uri"}
@@ -129,27 +138,31 @@ def _flows(rows: Rows) -> pl.DataFrame:
     proto = events.transport(rows)
     if proto.has_nulls():
         proto = proto.fill_null(rows.count("ip_proto").cast(FLOW["proto"], strict=False))
-    counts = {f"{end}_{unit}": rows.count(f"{end}_{unit}") for end in _ENDS for unit in _UNITS}
-    flows = rows.flows(proto=proto, **counts, **_hints(rows, proto))
-    return flows.with_columns(map(_credible_bytes, _ENDS))
+    packets = {f"{end}_packets": rows.count(f"{end}_packets") for end in _ENDS}
+    sizes = {f"{end}_bytes": _credible_bytes(rows, end, packets) for end in _ENDS}
+    return rows.flows(proto=proto, **packets, **sizes, **_hints(rows, proto))
 
 
-def _credible_bytes(end: str) -> pl.Expr:
+def _credible_bytes(rows: Rows, end: str, packets: dict[str, pl.Series]) -> pl.Series:
     """A side's IP bytes, unless its payload shows that far too few of them were counted.
 
     Zeek works out TCP's payload from sequence numbers. So it is right even where packets were lost,
     or were captured without their lengths before the network card cut them up. But one stray
     sequence number can add gigabytes, so it is believed only if the packets could have held it.
     """
-    counted, payload, packets = (pl.col(f"{end}_{unit}") for unit in _UNITS)
-    could_hold = payload <= _LARGEST_PACKET * pl.max_horizontal("src_packets", "dst_packets")
-    is_short = (packets > 0) & (payload > 2 * counted) & could_hold
-    return (
-        pl.when(is_short)
-        .then(payload + _HEADER_BYTES * packets)
-        .otherwise(counted.fill_null(payload))
-        .alias(f"{end}_bytes")
-    )
+    counted, column = rows.count(f"{end}_bytes"), f"{end}_payload"
+    if column not in rows.cells:
+        return counted
+    if counted.has_nulls():  # a log may have been cut down to its payload bytes
+        counted = counted.fill_null(rows.count(column))
+    large = rows.cells.as_long_as(column, len(str(_LEAST_PAYLOAD)))
+    payload = rows.cells.take(large, column).numbers(column)
+    own, most = packets[f"{end}_packets"], np.fmax(*(n[large].to_numpy() for n in packets.values()))
+    sent = own[large].to_numpy()
+    is_short = (payload > 2 * counted[large].to_numpy()) & (payload >= _LEAST_PAYLOAD) & (sent > 0)
+    is_short &= payload <= np.minimum(_LARGEST_PACKET * most, 2.0**53)
+    credible = (payload + _HEADER_BYTES * sent)[is_short].astype(np.int64)
+    return counted.scatter(large[is_short], credible) if credible.size else counted
 
 
 def _hints(rows: Rows, proto: pl.Series) -> dict[str, pl.Series]:
@@ -157,14 +170,8 @@ def _hints(rows: Rows, proto: pl.Series) -> dict[str, pl.Series]:
     if "history" not in rows.cells:
         return {}
     histories, codes = rows.cells.distinct("history")
-    history = pl.when(pl.first() != "-").then(pl.first())
-    hints = histories.to_frame().select(
-        opened=history.str.contains("[Sh]"),
-        acknowledged=history.str.contains("S.*A"),
-        src_dropped=history.str.contains("C", literal=True),
-        dst_dropped=history.str.contains("c", literal=True),
-    )[codes]
-    return hints.with_columns(pl.when(proto == protocols.TCP).then("opened")).to_dict()
+    hints = histories.alias("history").to_frame().select(**_HINTS)[codes].to_dict()
+    return hints | {"opened": hints["opened"].set(proto.ne_missing(protocols.TCP), None)}
 
 
 ZEEK = Dialect(_recognise, _COLUMNS, _flows, _is_flow, events.read)

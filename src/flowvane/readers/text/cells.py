@@ -46,14 +46,20 @@ class Cells:
     def __contains__(self, name: str) -> bool:
         return name in self.columns
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
-        columns = {name: spans.take(rows, axis=0) for name, spans in self.columns.items()}
+    def take(self, rows: NDArray[np.intp], *names: str) -> Self:
+        """Some rows, with the named columns or else with all."""
+        columns = {name: self.columns[name].take(rows, axis=0) for name in names or self.columns}
         starts = None if self.starts is None else self.starts[rows]
         return replace(self, columns=columns, lines=self.lines[rows], faults={}, starts=starts)
 
     def filled(self, name: str) -> NDArray[np.bool_]:
         spans = self.columns[name]
         return spans[:, 0] != spans[:, 1]
+
+    def as_long_as(self, name: str, size: int) -> NDArray[np.intp]:
+        """The rows whose cell may have this many characters or more."""
+        spans = self.columns[name]
+        return np.flatnonzero(spans[:, 1] - spans[:, 0] >= size)
 
     def text(self, name: str) -> pl.Series:
         """Null where a cell is empty."""

@@ -10,6 +10,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
@@ -112,11 +113,22 @@ def _keys(record: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[
 
 
 def _unescape(text: str) -> str:
-    def decode(found: re.Match[str]) -> str:
-        decoded = json.loads(f'"{found[0]}"').replace("\0", "")
-        return decoded.encode(errors="replace").decode()  # half a surrogate pair is not text
+    """Decode the escapes in cells that NULs part. An escaped NUL is dropped."""
+    if "\\" not in text:
+        return text
+    decoded: str | None = None
+    if "\\u0000" not in text:
+        with suppress(ValueError):  # there is a list among the cells, or a broken escape
+            decoded = json.loads(f'"{text}"', strict=False)
+    if decoded is None:
+        decoded = _ESCAPES.sub(lambda found: _decode_escapes(found[0]), text)
+    return decoded.encode(errors="replace").decode()  # half a surrogate pair is not text
 
-    return _ESCAPES.sub(decode, text) if "\\" in text else text
+
+@lru_cache(maxsize=256)
+def _decode_escapes(escapes: str) -> str:
+    decoded: str = json.loads(f'"{escapes}"')
+    return decoded.replace("\0", "")
 
 
 @lru_cache(maxsize=64)
