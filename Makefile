@@ -18,9 +18,11 @@ lint: .venv-test/installed
 bench: .venv-bench/installed
 	.venv-bench/bin/python benchmarks/run.py
 
-# Proves the lower bounds in pyproject.toml. TESTS may name some of the tests.
+# Proves the lower bounds in pyproject.toml. TESTS may name some of the tests. The golden outputs
+# are left out, because their generated input differs between versions of NumPy.
 test-lowest: .venv-lowest/installed
-	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest $(TESTS)
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest \
+		--ignore tests/cli/test_golden.py $(TESTS)
 
 # The tests compare with the latest river, which asks for a newer NumPy and SciPy than it needs.
 .venv-lowest/installed: pyproject.toml

@@ -1,12 +1,15 @@
 import ipaddress
+import json
 import os
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from traffic import DESK, HOUR, beacon, flows, port_scan, scan, write
+from traffic import DESK, HOUR, START, beacon, every, flows, port_scan, scan, write
 
+import flowvane
 from flowvane import FlowvaneError, addresses
 from flowvane.engine.settings import Settings
 from flowvane.incidents.lists import AllowList, Indicators
@@ -160,8 +163,7 @@ def test_networks_match_as_the_standard_library_says(tmp_path_factory, written):
 def test_the_ways_that_feeds_write_domains(tmp_path, text, same_as, warning):
     read = Indicators.read(listed(tmp_path, text))
     assert read.fingerprint == Indicators.read(listed(tmp_path, same_as)).fingerprint
-    said = [each for each in read.warnings if each.startswith(str(tmp_path))]
-    assert [warning in each for each in said] == [True] * bool(warning)
+    assert [warning in each for each in read.warnings] == [True] * bool(warning)
 
 
 @pytest.mark.parametrize("line", ["example.com", "dst=Example.com. port=443 kind=beacon"])
@@ -226,3 +228,53 @@ def test_repeated_options_use_every_file(cli, tmp_path):
 
 def changed(settings):
     return settings.lists_on_disk() != (settings.allow_files, settings.indicator_files)
+
+
+def named_log(folder, looked_up, claimed=None, times=(HOUR,)):
+    """An EVE log in which a desk looks a name up and then, at each time, claims a name in TLS."""
+    server = "203.0.113.50"
+
+    def record(second, kind, dst, port, proto, body):
+        stamp = f"{datetime.fromtimestamp(START + second, UTC):%Y-%m-%dT%H:%M:%S.%f%z}"
+        ends = {"src_ip": DESK, "src_port": 40_000 + int(second) % 9999, "dest_ip": dst}
+        head = {"timestamp": stamp, "flow_id": int(second), "event_type": kind, "proto": proto}
+        return json.dumps(head | ends | {"dest_port": port, kind: body | {"start": stamp}})
+
+    question = {"rrname": looked_up, "rrtype": "A"}
+    answer = {"type": "answer", "rcode": "NOERROR", "answers": [question | {"rdata": server}]}
+    sizes = {"pkts_toserver": 6, "pkts_toclient": 6, "bytes_toserver": 900, "bytes_toclient": 1500}
+    lines = [
+        record(HOUR - 9, "dns", "10.0.0.53", 53, "UDP", question | body)
+        for body in ({"type": "query"}, answer)
+    ]
+    lines.append(record(HOUR - 9, "flow", "10.0.0.53", 53, "UDP", sizes))
+    for second in times if claimed else ():
+        lines.append(record(second, "tls", server, 443, "TCP", {"sni": claimed}))
+        lines.append(record(second, "flow", server, 443, "TCP", sizes))
+    return listed(folder, "\n".join(lines) + "\n", "eve.json")
+
+
+@pytest.mark.parametrize(
+    ("looked_up", "claimed", "severities"),
+    [
+        ("www.bad.example", "www.bad.example", ["critical"]),
+        ("bad.example", "www.wikipedia.org", ["critical"]),
+        ("www.bad.example", None, ["high"]),
+        ("notbad.example", "notbad.example", []),
+    ],
+)
+def test_a_listed_domain_is_one_incident(tmp_path, looked_up, claimed, severities):
+    feed = listed(tmp_path, "https://bad.example/a.sh\n")
+    found = flowvane.scan(named_log(tmp_path, looked_up, claimed), indicators=feed)
+    assert [each.severity for each in found] == severities
+    assert all(each.summary.endswith("bad.example is a known bad domain") for each in found)
+
+
+@pytest.mark.parametrize(
+    ("looked_up", "kinds"), [("a.ours.example", []), ("c2.invalid", ["beacon"])]
+)
+def test_a_beacon_cannot_borrow_an_allowed_name(tmp_path, looked_up, kinds):
+    log = named_log(tmp_path, looked_up, "a.ours.example", every(120, 200))
+    assert [each.kind for each in flowvane.scan(log)] == ["beacon"]
+    found = flowvane.scan(log, allow=listed(tmp_path, "ours.example\n"))
+    assert [each.kind for each in found] == kinds

@@ -101,6 +101,7 @@ def assess(summaries: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
         known_attack=known_attack,
         resembles=resembles & IS_CONNECTION,
         indicator=knowledge.indicators.match(summaries),
+        listed_domain=knowledge.indicators.match_domain(summaries),
     )
 
 

@@ -15,6 +15,7 @@ import polars as pl
 from polars import col
 
 from flowvane import ports
+from flowvane.features.keys import key_of
 from flowvane.features.scopes import NETWORK
 from flowvane.features.summaries import HOUR, SECOND
 from flowvane.protocols import TCP
@@ -94,6 +95,7 @@ PLACES = {
     "proven_party": _PROVEN_PARTY,
     "far_address": pl.when("proxied").then("party").otherwise("dst_ip"),
     "dst_network": NETWORK,
+    "listed_party": key_of(col("listed_domain")),
     "site": pl.when(ports.among(ports.WEB) & (col("proto") == TCP)).then(NETWORK).otherwise(0),
 }
 

@@ -13,6 +13,7 @@ OPINIONS = (
     Column("known_attack", pl.Boolean(), "Whether that model names the kind of attack"),
     Column("resembles", pl.Boolean(), "Whether it is like an attack that an analyst confirmed"),
     Column("indicator", pl.UInt128(), "The address in it that is on the list of indicators"),
+    Column("listed_domain", pl.String(), "The domain on that list that its name lies under"),
 )
 
 COLUMNS = (

@@ -1,4 +1,6 @@
-"""What no rule names: novelty, a trained model's opinion, and the user's list of bad addresses."""
+"""What no rule names: novelty, a trained model's opinion, and the user's list of indicators."""
+
+from dataclasses import replace
 
 from polars import col
 
@@ -92,4 +94,23 @@ INDICATOR = Rule(
         Sign(40, ~INBOUND, "An inside host made the call."),
         Sign(18, ~FRUITLESS, "The two exchanged data."),
     ),
+)
+
+LISTED_DOMAIN = replace(
+    INDICATOR,
+    subject=("listed_party",),
+    signature=("src_ip", "listed_party"),
+    when=col("listed_domain").is_not_null() & col("indicator").is_null() & ~INBOUND,
+    summary="{who} contacted {whom} on {what}, and {listed_domain} is a known bad domain",
+    observation="{listed_domain} is on the list of indicators.",
+)
+
+# A look-up that was blocked, or that led nowhere, still shows what the host wanted.
+LISTED_LOOKUP = replace(
+    LISTED_DOMAIN,
+    topics=("lookup",),
+    when=col("listed_domain").is_not_null() & ~INBOUND,
+    base=65,
+    summary="{who} looked up {whom}, and {listed_domain} is a known bad domain",
+    signs=(),
 )

@@ -11,7 +11,6 @@ import polars as pl
 from flowvane.incidents.lists._domains import Domains
 from flowvane.incidents.lists._feed import read_feed
 from flowvane.incidents.lists._ranges import Ranges
-from flowvane.text import count
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,8 @@ class Indicators:
         if not (feeds := [read_feed(path) for path in paths]):
             return cls()
         domains = Domains.of(pl.concat(feed.domains for feed in feeds))
-        warnings = [warning for feed in feeds for warning in feed.warnings]
-        if len(domains):
-            warnings.append(f"The indicators hold {count(len(domains), 'domain')}, not matched.")
-        return cls(Ranges.of(pl.concat(feed.ranges for feed in feeds)), domains, tuple(warnings))
+        warnings = tuple(warning for feed in feeds for warning in feed.warnings)
+        return cls(Ranges.of(pl.concat(feed.ranges for feed in feeds)), domains, warnings)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -44,3 +41,11 @@ class Indicators:
         """The listed address in each summary, if there is one."""
         src, dst = (self._ranges.hold(summaries[end]) for end in ("src_ip", "dst_ip"))
         return pl.when(dst).then("dst_ip").when(src).then("src_ip")
+
+    def match_domain(self, summaries: pl.DataFrame) -> pl.Series:
+        """The listed domain that each summary's `name` lies under, if there is one.
+
+        Behind a forged name, `domain` is what the host really looked up, so that counts too.
+        """
+        by_name, by_domain = (self._domains.find(summaries[each]) for each in ("name", "domain"))
+        return by_name.fill_null(by_domain)

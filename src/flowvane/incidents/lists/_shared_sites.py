@@ -1,15 +1,14 @@
 """Sites where anyone can publish, so that one bad URL says nothing of the rest of the site."""
 
-import json
-from importlib.util import find_spec
-from pathlib import Path
-
 import polars as pl
+from polars import col
 
-from flowvane.incidents.lists._domains import Domains
+from flowvane.features.domains import registrable, warning_list
 
-#: MISP's warning lists of popular sites, and of those that serve what their users upload.
-_LISTS = ("tranco10k", "cisco_top10k", "lots-project", "url-shortener", "public-ipfs-gateways")
+#: CIRCL's lists of sites that serve whatever their users upload or link to.
+_LISTS = ("lots-project", "url-shortener", "public-ipfs-gateways")
+#: The host names that the world looks up most, such as a storage service's regional ones.
+_BUSIEST_HOSTS = "cisco_top20k"
 
 
 def are_shared(hosts: pl.Series) -> pl.Series:
@@ -18,26 +17,15 @@ def are_shared(hosts: pl.Series) -> pl.Series:
     >>> are_shared(pl.Series(["drive.google.com", "tenant.github.io", "a.example"])).to_list()
     [True, False, False]
     """
-    from publicsuffixlist import PublicSuffixList
-
-    entries = {entry for name in _LISTS for entry in _warning_list(name)}
+    entries = [entry for name in (*_LISTS, _BUSIEST_HOSTS) for entry in warning_list(name)]
     # A leading dot marks a service that gives each tenant a subdomain.
-    landlords = tuple(entry for entry in entries if entry.startswith("."))
-    sites = {entry.lstrip(".") for entry in entries}
-    suffixes = PublicSuffixList()
-
-    def is_shared(host: str) -> bool:
-        owner = suffixes.privatesuffix(host)
-        if owner is None or host.removeprefix("www.") in sites:
-            return True
-        return owner in sites and not host.endswith(landlords)
-
-    near = hosts.filter(Domains.of(pl.Series(list(sites))).find(hosts).is_not_null()).unique()
-    return hosts.is_in([host for host in near if is_shared(host)])
-
-
-def _warning_list(name: str) -> list[str]:
-    spec = find_spec("pymispwarninglists")
-    assert spec and spec.origin
-    folder = Path(spec.origin).parent / "data" / "misp-warninglists" / "lists"
-    return json.loads((folder / name / "list.json").read_bytes())["list"]
+    landlords = [entry[1:] for entry in entries if entry.startswith(".")]
+    sites = [entry.lstrip(".") for entry in entries]
+    # A host that is itself a public suffix gives every name under it a domain of its own.
+    is_suffix = registrable("tenant." + hosts)["domain"] == "tenant." + hosts
+    shared = (
+        pl.lit(is_suffix)
+        | pl.lit(hosts).str.strip_prefix("www.").is_in(sites)
+        | (col("popular") & ~col("domain").is_in(landlords))
+    )
+    return registrable(hosts).select(shared.fill_null(False)).to_series()
