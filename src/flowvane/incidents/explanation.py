@@ -125,6 +125,7 @@ def _phrases(case: Case) -> dict[str, str]:
     """`source`, `destination` and `service` are the telling summary's; the rest, the episode's."""
     source, destination = spell(case["src_ip"]), spell(case["dst_ip"])
     service = ports.describe(case["proto"], case["port"])
+    tried = case["pair_fruitless"] or 0
     return {
         "source": source,
         "destination": destination,
@@ -132,8 +133,8 @@ def _phrases(case: Case) -> dict[str, str]:
         "who": _and_others(case, source, case["n_sources"], "host"),
         "whom": _party(case),
         "what": _and_others(case, service, case["n_ports"], "port"),
-        "port_count": "at least " * (case["partial"] and case["n_ports"] > case["pair_fruitless"])
-        + count(max(case["n_ports"], case["pair_fruitless"]), "port"),
+        "port_count": "at least " * (case["partial"] and case["n_ports"] > tried)
+        + count(max(case["n_ports"], tried), "port"),
         "likeness_to_training": "like a known attack"
         if case["known_attack"]
         else "unlike the model's normal traffic",
