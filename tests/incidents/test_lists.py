@@ -267,7 +267,7 @@ def test_a_listed_domain_is_one_incident(tmp_path, looked_up, claimed, severitie
     feed = listed(tmp_path, "https://bad.example/a.sh\n")
     found = flowvane.scan(named_log(tmp_path, looked_up, claimed), indicators=feed)
     assert [each.severity for each in found] == severities
-    assert all(each.summary.endswith("bad.example is a known bad domain") for each in found)
+    assert all("the known bad domain bad.example" in each.summary for each in found)
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,8 @@ LISTED_DOMAIN = replace(
     subject=("listed_party",),
     signature=("src_ip", "listed_party"),
     when=col("listed_domain").is_not_null() & col("indicator").is_null() & ~INBOUND,
-    summary="{who} contacted {whom} on {what}, and {listed_domain} is a known bad domain",
+    # Look-ups join this incident, so `whom` and `what` would count the resolver and its port.
+    summary="{who} contacted the known bad domain {listed_domain} at {destination} on {service}",
     observation="{listed_domain} is on the list of indicators.",
 )
 
@@ -111,6 +112,6 @@ LISTED_LOOKUP = replace(
     topics=("lookup",),
     when=col("listed_domain").is_not_null() & ~INBOUND,
     base=65,
-    summary="{who} looked up {whom}, and {listed_domain} is a known bad domain",
+    summary="{who} looked up the known bad domain {listed_domain} through {destination}",
     signs=(),
 )
