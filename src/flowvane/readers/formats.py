@@ -44,7 +44,7 @@ class OtherLog(NamedTuple):
 
 
 def recognise(source: Source) -> Format | Log | OtherLog:
-    """How to read a source, from which nothing is taken. Raises the reason if there is no way."""
+    """How to read a source, found without consuming it. Raises `FlowvaneError` if unknown."""
     head = source.peek()
     if format_ := next((each for each in FORMATS if each.recognise(head)), None):
         return format_
@@ -59,7 +59,7 @@ def recognise(source: Source) -> Format | Log | OtherLog:
 
 
 def holds_flows(source: Source) -> bool:
-    """Whether a source is a log or a capture, which a table with times and addresses also is."""
+    """Whether a source can be read as traffic. Any table with times and addresses can."""
     try:
         recognise(source)
     except FlowvaneError:
@@ -68,7 +68,7 @@ def holds_flows(source: Source) -> bool:
 
 
 def _as_joined(layout: Layout | None) -> Log | None:
-    """JSON is sorted out record by record, and a table at its next `#fields` line."""
+    """How to read on in a log that is not wanted, in case other Zeek logs are joined to it."""
     if isinstance(layout, JsonRecords):
         return Log(layout, zeek.ZEEK)
     return Log(layout, None) if layout and layout.zeek else None

@@ -59,7 +59,7 @@ def layout_of(head: bytes) -> Layout | None:
 
 
 def log_of(layout: Layout) -> Log:
-    """Other Zeek logs have times and addresses too, but must not pass for tables of flows."""
+    """A layout with its dialect. An unknown Zeek log gets none, though it may name addresses."""
     log = Log(layout, recognition.dialect_of(layout.names))
     return Log(layout, None) if log.is_zeek_table and log.dialect is not zeek.ZEEK else log
 
@@ -80,7 +80,7 @@ def split(log: Log, data: bytes, label: str | bool = False) -> Cells:
 
 
 def sheet_of(log: Log, data: bytes) -> Sheet:
-    """For the cells that `split` gave."""
+    """The sheet behind the cells that `split` gives for the same data."""
     layout = log.layout
 
     def cut(cells: Cells, columns: recognition.Columns) -> Cells:

@@ -98,7 +98,7 @@ def _complete(records: pl.DataFrame) -> pl.DataFrame:
 
 
 def _conversations(records: pl.DataFrame) -> pl.DataFrame:
-    """Number the runs of records between the same endpoints. `up` is from the lower endpoint."""
+    """Number the runs of records between the same ends. `up` marks those from the lower end."""
     up = (col("src_ip") < col("dst_ip")) | (
         (col("src_ip") == col("dst_ip")) & (col("src_port") <= col("dst_port")).fill_null(True)
     )

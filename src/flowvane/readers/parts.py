@@ -12,10 +12,10 @@ from flowvane.readers.logs import Cursor, Log, start_of, stretches
 from flowvane.readers.source import open_source
 
 PART_BYTES = 64 << 20
-# Small files are mostly compressed, and hold several times their size.
+# A run of small files is this many times smaller than a part, as they are usually compressed.
 _RUN_SHARE = 8
 _MANY_FLOWS = 250_000_000
-# What stays in the processor's cache is passed over three times as quickly.
+# Lines are counted in chunks that fit the processor's cache, which is three times as quick.
 _SKIM_BYTES = 1 << 19
 
 
@@ -71,7 +71,7 @@ def _divide(file: Input, part_bytes: int) -> list[Part]:
 
 
 def _ranges(file: Input, part_bytes: int) -> Iterator[Part]:
-    """This takes a quick pass over the file, for each part to know its line number and header."""
+    """Divide a log. This reads it once, to give each part its line number and header."""
     with open_source(file.path) as source:
         log = None if source.compressed else recognise(source)
         if not isinstance(log, Log) or not log.dialect:

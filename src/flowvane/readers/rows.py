@@ -182,7 +182,7 @@ class Rows:
         return self.word("proto", protocols.number, FLOW["proto"])
 
     def refuse_serial_dates(self) -> None:
-        """A spreadsheet's count of days would pass for seconds, all within one day of 1970."""
+        """Refuse a spreadsheet's counts of days, which would be read as seconds after 1970."""
         if len(self) and self.places.numbers[0] + self.cells.lines[0] < _TOP_LINES:
             first = self.cells.take(np.arange(1)).numbers("ts")[0]
             if _SERIAL_DAYS[0] <= first < _SERIAL_DAYS[1]:

@@ -11,7 +11,7 @@ from flowvane.text import count
 Key = TypeVar("Key")
 
 _FILES_NAMED, _HOSTS_NAMED, _HOSTS_KEPT = 20, 3, 1000
-# Any sensor misses a direction now and then. It is told of from this many flows, and this share.
+# Any sensor misses a direction now and then. It takes this many flows, and this share, to warn.
 _FEWEST_MISSED, _LEAST_SHARE_MISSED = 10, 0.1
 _NO_FILES, _NO_ROWS = "There are no files in the input.", "The input has no rows."
 

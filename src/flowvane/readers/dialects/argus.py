@@ -70,7 +70,7 @@ def _answered() -> pl.Expr:
 
 
 def _split_totals(flows: pl.DataFrame) -> pl.DataFrame:
-    """Each side's counts, where the totals settle them."""
+    """Fill in each side's counts, where they can be worked out from the totals."""
     for unit in ("bytes", "packets"):
         total, sent = col(unit), col(f"src_{unit}")
         flows = flows.with_columns(

@@ -24,8 +24,7 @@ class Dialect:
     is_flow: Callable[[Rows], Mask] = _every_row
     #: Reads the other rows, and counts those that are not events either.
     events: Callable[[Rows], pl.DataFrame] | None = None
-    #: Whether each direction has its own records, for `pairs` to join.
-    #: None means that only the rows can show it.
+    #: Whether each direction has its own records, for `pairs` to join. If None, the rows decide.
     one_way: bool | None = False
     #: Whether a program writes every row the same way, so that files can be divided or joined.
     uniform: bool = True

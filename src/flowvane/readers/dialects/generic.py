@@ -46,7 +46,7 @@ COLUMNS = {
     "service": "service",
     "state": "state",
     "uid": "uid flowid sessionid",
-    # Where a table has totals alone, they are put down to the source.
+    # Where a table has totals alone, they are counted as sent by the source.
     "src_packets": f"{_sent(_PACKETS)} totfwdpkts sentpkt packetdeltacount {_PACKETS}",
     "dst_packets": f"{_received(_PACKETS)} totbwdpkts rcvdpkt",
     "src_bytes": f"{_sent(_BYTES)} sentbyte octetdeltacount {_BYTES}",
@@ -54,7 +54,7 @@ COLUMNS = {
 }
 _ONE_WAY_COLUMNS = COLUMNS | {"tcp_flags": "tcpflags tcpcontrolbits flags"}
 
-#: What a table needs, each with a name that would do.
+#: The columns that a table must have, and what a message calls each.
 NEEDED = {"ts": "time", "src_ip": "source address", "dst_ip": "destination address"}
 
 

@@ -11,7 +11,8 @@ _COLUMNS = {name: plain_name(name) for name in FLOW if name not in ("file", "pos
 
 
 def _flows(rows: Rows) -> pl.DataFrame:
-    flows = rows.flows().with_columns(opened=True, acknowledged=False)  # nothing is left to mend
+    # These flows were mended when they were first read. The hints keep that from happening again.
+    flows = rows.flows().with_columns(opened=True, acknowledged=False)
     # CSV has an apostrophe before text that a spreadsheet would take for a formula.
     texts = pl.col("^(uid|service)$").str.replace(r"^'('*[=+\-@\t\r])", "${1}")
     return flows.with_columns(texts) if rows.cells.is_delimited else flows

@@ -42,7 +42,7 @@ def by_index(columns: Columns, names: tuple[str, ...], label: str | bool = False
 
 
 def by_key(columns: Columns, names: tuple[str, ...], label: str | bool = False) -> dict[str, str]:
-    """The column of each JSON key. One that the first records lack may come under any name."""
+    """The column of each JSON key. A column that the first records lack keeps all its names."""
     plain = plain_names(names)
     keys: dict[str, str] = {}
     for column, options in _spellings(columns, label).items():

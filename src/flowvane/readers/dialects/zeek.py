@@ -45,8 +45,8 @@ _LEAST_PAYLOAD = 10_000
 _CONN_MARKS = {"connstate", "origpkts", "origipbytes", "origbytes"}
 _ZEEK_MARKS = {"idorigh", "origh", "uids", "seenbytes", "certificateserial", "suppressfor"}
 _PROTOCOL_MARKS = {"transid", "answers", "resumed", "servername", "uri"}
-# A conn log that was cut down has no more than these. So have the first records of some JSON logs,
-# as JSON leaves out what is not set. The last few say which sensor and log a record is from.
+# A conn log that was cut down has only these names. So may the first records of any JSON log, as
+# JSON leaves out what is not set. The extra names say which sensor and log a record is from.
 _BARE = {*" ".join(_COLUMNS.values()).split(), "path", "writets", "stream", "system", "proc"}
 _JSON_STARTS = b'{"ts":', b'{"name":', b'{"node":', b'{"_write_ts":'
 

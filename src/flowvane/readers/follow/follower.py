@@ -29,7 +29,7 @@ class Quiet(IntEnum):
     FINISHED = 300  # a last line without its end counts, if it is a whole record
 
 
-#: A folder that never holds still is read all the same after this many polls.
+#: A poll is put off while files come and go, but no more than this many times in a row.
 _MOST_PUT_OFF = 25
 
 
@@ -68,7 +68,7 @@ class Follower:
         self._positions = Positions.load(positions)
         self._memory = Memory()
         self._put_off = 0
-        #: The files that were read to their ends, as they were then.
+        #: Each file that was read to its end, with the size and the stage that it had then.
         self._read: dict[Input, Quiet] = {}
         #: By inode, the key of each file and the bytes of it that have been yielded.
         self._keys: dict[object, str] = {}
@@ -111,7 +111,7 @@ class Follower:
                     del stages[unread]
                 break
             earlier = self._positions.earlier.get(listed[file] or "", [])
-            # What cannot be read may be a file that is only half written.
+            # A growing file may be only half written, so its faults are not reported yet.
             faults = (
                 tally if stages[file] > Quiet.GROWING and (file.size or self._final) else Tally()
             )

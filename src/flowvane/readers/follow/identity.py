@@ -68,7 +68,7 @@ def _kind(source: Source, positions: Positions) -> Format | Log | OtherLog:
 
 
 def _with_remembered_header(source: Source, positions: Positions) -> Log | None:
-    """A writer does not repeat its header when its file is truncated under it."""
+    """Read a truncated log by the header that it had before, as its writer does not repeat it."""
     header = positions.headers.get(family(source.name), "").encode()
     head = source.peek()
     layout = layout_of(header + head) if header else None

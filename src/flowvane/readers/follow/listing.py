@@ -42,7 +42,7 @@ class Listing:
         return self._present.named_files()
 
     def open(self, file: Input) -> Source:
-        """The very file that was listed, from its start. Only the latest source can be read."""
+        """Open the listed file, even if it has been renamed. This spoils any earlier source."""
         _, opened = self._held.pop(file.inode, None) or (None, _open_same(file))
         self._held[file.inode] = file.path, opened
         if len(self._held) > _MAX_HELD + len(self._moved):
@@ -83,12 +83,12 @@ def _open_same(file: Input) -> FileIO:
     opened = FileIO(file.path)
     if _as_it_is(file.path, opened).inode != file.inode:
         opened.close()
-        raise FileNotFoundError(file.path)  # rotated since the listing; the next one has it
+        raise FileNotFoundError(file.path)  # it was rotated; the next listing will find it
     return opened
 
 
 def _skip_hole(source: Source) -> None:
-    """Truncating a file under a writer that does not append leaves zeros where its rows were."""
+    """Skip the zeros that are left when a file is truncated and its writer keeps its offset."""
     while source.peek(1) == b"\0":
         filled = np.frombuffer(source.peek(CHUNK_BYTES), np.uint8) != 0
         source.read(int(filled.argmax()) if filled.any() else len(filled))

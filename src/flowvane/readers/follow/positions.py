@@ -12,7 +12,7 @@ from typing import Any, Self, TypedDict
 from flowvane.errors import FlowvaneError
 
 VERSION = 1
-#: So many files that are no longer there are remembered, in case they come back.
+#: Up to this many files that have gone are remembered, in case they come back.
 MAX_ABSENT = 2000
 _MAX_HEADERS = 50
 #: Added to the key of a file that begins like another but goes on differently.
@@ -41,7 +41,7 @@ class Positions:
     files: dict[str, Mark] = field(default_factory=dict)
     #: The header line last seen in each family of logs, for one that was truncated and has none.
     headers: dict[str, str] = field(default_factory=dict)
-    #: For each file that is followed by name, its rotated copies from before that began.
+    #: For each file that is followed by name, the rotated copies that were there at the start.
     earlier: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod

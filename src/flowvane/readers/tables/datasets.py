@@ -142,7 +142,7 @@ def missing_header(row: Sequence[str]) -> list[str] | None:
         rest = cells[len(KDD_FEATURES) :]
         if len(rest) == 2:
             return [*KDD_FEATURES, "label", "difficulty"]
-        # Alone, a number above 1 is the difficulty score of a file that has lost its labels.
+        # A lone number above 1 is not a label. It is the difficulty score in a file without labels.
         return KDD_FEATURES + ["difficulty" if _above_one(cell) else "label" for cell in rest]
     if 0 <= len(cells) - len(UNSW_RAW_FEATURES) <= 2 and cells[0].count(".") == 3:
         rest = cells[len(UNSW_RAW_FEATURES) :]

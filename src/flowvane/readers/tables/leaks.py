@@ -65,7 +65,7 @@ def _is_twin(column: pl.Series, names: pl.Series) -> bool:
         return False
     if not marks_attacks(column, names):
         return False
-    # A number may truly be 0 in all normal rows. It is the label only if it has one value a name.
+    # A real feature may be 0 in all normal rows. A number leaks only if each label has one value.
     pairs = pl.DataFrame({"value": column, "name": names})
     return column.dtype == pl.String or pairs.n_unique() == names.n_unique()
 

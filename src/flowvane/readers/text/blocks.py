@@ -29,7 +29,7 @@ def count_lines(data: bytes) -> int:
 
 @kernel
 def count_byte(data: NDArray[np.uint8], byte: int) -> int:
-    """Ten times as quick as `bytes.count`, and other threads can run meanwhile."""
+    """Count a byte. This is ten times as quick as `bytes.count`, and releases the GIL."""
     total = 0
     for start in range(0, len(data), 1 << 15):
         part = data[start : start + (1 << 15)]

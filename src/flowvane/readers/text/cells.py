@@ -136,7 +136,7 @@ def _join(data: Bytes, spans: Spans) -> Bytes:
 
 @kernel
 def _parse_plain(data: Bytes, spans: Spans, point: int) -> NDArray[np.float64]:
-    """Digits with at most one point, if few enough for one division to round them rightly."""
+    """Parse plain decimals. One with too many digits to convert exactly is left `UNREADABLE`."""
     numbers = np.empty(len(spans))
     for row in range(len(spans)):
         prefetch_cell(data, spans, row)

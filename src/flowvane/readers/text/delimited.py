@@ -164,7 +164,7 @@ def _find_header(rows: list[list[str]], width: int) -> tuple[list[str], int]:
 
 
 def _holds_values(cells: list[str]) -> bool:
-    """pandas names the columns of an array 0, 1, 2 and so on."""
+    """Whether a row has numbers, other than the 0, 1, 2 that pandas writes as a header."""
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
     return bool(numbers) and numbers != [str(n) for n in range(max(len(numbers), 3))]
 
@@ -258,7 +258,10 @@ def _find_fields(data: Bytes, start: int, separator: int, edges: Spans) -> tuple
 
 @kernel(_nrt=False)
 def _skip_quoted(data: Bytes, opening: int, separator: int) -> tuple[int, int]:
-    """Past the closing quote, and the line ends inside. A stray quote must not swallow rows."""
+    """The offset after the closing quote, and the number of line ends inside the quotes.
+
+    A quote that is not properly closed is taken as text, so that it cannot swallow later rows.
+    """
     at, n_lines = opening + 1, 0
     while at < len(data) - 1 and n_lines < _MAX_LINES_IN_QUOTES:
         if data[at] == _QUOTE:

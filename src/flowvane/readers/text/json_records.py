@@ -113,7 +113,7 @@ def _keys(record: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[
 
 
 def _unescape(text: str) -> str:
-    """Decode the escapes in cells that NULs part. An escaped NUL is dropped."""
+    """Decode the escapes in cells that are joined by NULs. An escaped NUL is dropped."""
     if "\\" not in text:
         return text
     decoded: str | None = None
@@ -162,7 +162,7 @@ def _split(
     lines, long = np.empty(spans.shape[1], np.int64), np.empty(spans.shape[1], np.int64)
     broken = np.empty(len(data) // 2 + 1, np.int64)
     prefixes = np.zeros(MAX_DEPTH + 1, np.uint64)
-    at = line = n_rows = n_long = n_broken = done = int(np.int64(0))  # as in `delimited`
+    at = line = n_rows = n_long = n_broken = done = int(np.int64(0))  # a plain 0 compiles twice
     while at < len(data):
         byte = data[at]
         if byte <= _SPACE or byte in (_COMMA, _OPEN_LIST, _CLOSE_LIST):

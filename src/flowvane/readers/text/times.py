@@ -81,7 +81,7 @@ class TimeParser:
         else:
             times = _strptime(texts, pattern)
         times = times.dt.replace_time_zone("UTC") if zoned else self.from_clock(times)
-        # A two-digit year passes for a year of the first century.
+        # A two-digit year would be read as a year of the first century.
         return times.set(~times.to_physical().is_between(-86_400e6, _LAST_MICROSECOND), None)
 
     def _parse_either_order(self, pattern: str, texts: pl.Series) -> pl.Series:
