@@ -1,6 +1,7 @@
 """Events from Zeek and Suricata: the same whichever sensor saw them, and however they are cut."""
 
 import random
+import re
 
 import polars as pl
 import pytest
@@ -335,3 +336,20 @@ def test_a_log_whose_every_time_is_unreadable_is_skipped_and_counted(tmp_path, k
     (tmp_path / "log").write_bytes(json_lines(each | {key: "soon"} for each in records))
     _, events, tally = read(tmp_path)
     assert (len(events), tally.rows_skipped + tally.other_records) == (0, len(records))
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        dict(ZEEK)["dns"],
+        {"ts": START, "uids": ["C1"], "assigned_addr": CLIENT, "host_name": "PC7"},
+        {"ts": START, "id": "F1", "certificate.serial": "01", "certificate.subject": SUBJECT},
+        {"ts": START, "note": "Scan::Address_Scan", "src": CLIENT, "suppress_for": 60},
+    ],
+    ids=["dns", "dhcp", "x509", "notice"],
+)
+def test_a_folder_with_one_log_of_events_can_be_scanned(tmp_path, cli, record):
+    (tmp_path / "only.log").write_bytes(json_lines([record]))
+    ran = cli("scan", tmp_path)
+    assert ran.code == 0
+    assert re.search(r"Read \d events? from 1 file", ran.err)

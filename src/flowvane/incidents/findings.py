@@ -110,7 +110,7 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
 
     Where a verdict or the allow list covers that rule, the best of the others is given as well.
     """
-    topics = set(assessed["topic"].unique()) or {"connection"}
+    topics = {"connection", *assessed["topic"].unique()}
     relevant = [name for name, rule in CATALOGUE.items() if topics.intersection(rule.topics)]
     limits = thresholds.as_columns(knowledge.thresholds)
     holds = assessed.lazy().with_columns(limits).select(map(_applies, relevant))

@@ -26,7 +26,7 @@ def typed(
             types[name] = pl.Float64() if n_numbers >= n_words else pl.String()
     numbers = {name: values for name, values in numbers.items() if types.get(name) == pl.Float64}
     texts = {name: cells.text(name) for name in names if name not in numbers}
-    # Only files have repeated headers and rows of totals; a frame's rows are all kept.
+    # People write remarks in files. The rows of a frame are all kept.
     remarks = _remarks(numbers, texts) if isinstance(cells, Cells) else np.zeros(len(cells), bool)
     if remarks.any():
         tally.skip("remarks, not values", f"{place} {cells.lines[remarks][0]}", int(remarks.sum()))
