@@ -5,21 +5,15 @@ import polars as pl
 from flowvane.readers.dialects.dialect import Dialect
 from flowvane.readers.dialects.link_header import ip_bytes
 from flowvane.readers.events import suricata as events
-from flowvane.readers.events.eve import flow_ids
+from flowvane.readers.events.eve import SHARED, flow_ids
 from flowvane.readers.icmp import icmp_ports
 from flowvane.readers.rows import Mask, Rows
 from flowvane.readers.tcp_flags import hints, state
 
-_COLUMNS = {
+_COLUMNS = SHARED | {
     "event": "eventtype",
     "ts": "flowstart",  # `timestamp` is when the event was written
     "end": "flowend",
-    "uid": "flowid",
-    "src_ip": "srcip",
-    "src_port": "srcport",
-    "dst_ip": "destip",
-    "dst_port": "destport",
-    "proto": "proto",
     "icmp_type": "icmptype",
     "icmp_code": "icmpcode",
     "service": "appproto",

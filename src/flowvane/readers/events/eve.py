@@ -9,7 +9,8 @@ from flowvane.ports import RANK
 from flowvane.readers.rows import Rows
 from flowvane.readers.text.delimited import plain_name
 
-_SHARED = {
+#: The columns of every record, under their plain names.
+SHARED = {
     "ts": "timestamp",
     "uid": "flowid",
     "src_ip": "srcip",
@@ -27,7 +28,7 @@ class EventType(NamedTuple):
 
     @property
     def columns(self) -> dict[str, str]:
-        return _SHARED | {key: plain_name(key) for key in self.keys.split()}
+        return SHARED | {key: plain_name(key) for key in self.keys.split()}
 
 
 def flow_ids(rows: Rows) -> pl.Series:
