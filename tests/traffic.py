@@ -12,12 +12,13 @@ from flowvane.synthetic.office import Office
 
 START = Office.start.timestamp()
 HOUR, DAY = 3600, 86_400
-DESK = "10.8.0.5"
+DESK, SERVER, OUTSIDER = "10.8.0.5", "10.0.0.80", "203.0.113.200"
+_SERVICES = {(443, 6): "ssl", (80, 6): "http", (53, 17): "dns"}
 
 
 def flows(
     times, src=DESK, dst="203.0.113.50", port=443, *, proto=6, state="SF", sent=900, received=1500,
-    duration=0.2, service="-", src_port=None, packets=None, label="attack",
+    duration=0.2, service=None, src_port=None, packets=None, label="attack",
 ):  # fmt: skip
     """Flows at these seconds after START. Any argument may be a list with a value for each."""
     times = START + np.asarray(times, float)
@@ -31,6 +32,8 @@ def flows(
 
     if state in ("S0", "REJ") and proto == 6:
         sent, received, packets = 60, 40 * (state == "REJ"), 1
+    if service is None:  # as a sensor would recognise it
+        service = _SERVICES.get((port, proto), "-") if np.isscalar(port) and state == "SF" else "-"
     opening = 5 if proto == 6 else 1
     frame = pl.DataFrame(
         {
@@ -61,6 +64,15 @@ def flows(
 def every(period, count, start=HOUR, jitter=0.0):
     gaps = period * (1 + jitter * np.random.default_rng(count).uniform(-1, 1, count))
     return start + np.cumsum(gaps)
+
+
+def chance():
+    return np.random.default_rng(0)
+
+
+def random_labels(count, length):
+    letters = chance().choice(list("abcdefghijklmnopqrstuvwxyz234567"), (count, length))
+    return ["".join(each) for each in letters]
 
 
 def hosts(prefix, count):

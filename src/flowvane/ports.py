@@ -43,6 +43,21 @@ OTHER = {
 
 NAMES = OTHER | STANDING | ACCOUNTS | ADMIN | LOGIN | HOUSEKEEPING | DNS | WEB
 
+#: Ports of ordinary software that are not in `NAMES`, on which a feature of stored models depends.
+SHARING = {
+    **dict.fromkeys([*range(6881, 6890), 6969, 51413], "BitTorrent"), 4001: "IPFS", 4662: "eMule",
+    4672: "eMule", 6346: "Gnutella", 8333: "Bitcoin", 18080: "Monero", 22000: "Syncthing",
+    22067: "Syncthing", 30303: "Ethereum",
+}  # fmt: skip
+CONSUMER = {
+    **dict.fromkeys(range(27_015, 27_051), "Steam"),
+    **dict.fromkeys(range(40_001, 40_048), "Skype"),
+    1119: "Battle.net", 3074: "Xbox Live",
+    3724: "Battle.net", 4070: "Spotify", 4244: "Viber", 5004: "RTP", 5050: "Yahoo Messenger",
+    5190: "AIM", 5242: "Viber", 5938: "TeamViewer", 6568: "AnyDesk", 12350: "Skype",
+    1863: "MSN Messenger", 25565: "Minecraft", 32400: "Plex", 33033: "Skype", 41641: "Tailscale",
+}  # fmt: skip
+
 TRACEROUTE = range(33434, 33535)
 
 #: NetBIOS names, multicast DNS and LLMNR share their message format with DNS.

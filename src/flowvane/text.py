@@ -55,6 +55,8 @@ class Wording(string.Formatter):
     """
 
     def format_field(self, value: Any, format_spec: str) -> str:
+        if value is None:  # a sensor may leave out any field
+            return "unknown"
         match format_spec:
             case "n":
                 return f"{value:,.0f}"

@@ -170,7 +170,7 @@ def test_bad_usage_is_exit_2_with_the_cause(cli, log, tmp_path, arguments, messa
 
 
 def test_text_from_the_input_stays_text(cli, tmp_path):
-    hostile = "=cmd|[bold]\x1b[2J\x9b<b>\u202e"
+    hostile = "=cmd|[bold]\x1b[2J\x9b<b>\u202e.example"
     logged = zeek.as_logged(pl.concat([office(), beacon()])).with_columns(uid=pl.lit(hostile))
     (tmp_path / "conn.log").write_bytes(zeek.rows(logged, json=True))
     ssl = {

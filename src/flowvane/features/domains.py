@@ -23,8 +23,9 @@ Bytes = NDArray[np.uint8]
 
 #: `none` is no domain at all, and `local` one that only means something inside a network.
 #: `popular` is among the world's first ten or twenty thousand, and `known` the first million.
-STANDING = pl.Enum(["none", "local", "popular", "known", "tenant", "dynamic", "obscure"])
-_NONE, _LOCAL, _POPULAR, _KNOWN, _TENANT, _DYNAMIC, _OBSCURE = range(7)
+#: A `mirror` tells its callers their own public address.
+STANDING = pl.Enum(["none", "local", "popular", "known", "tenant", "dynamic", "obscure", "mirror"])
+_NONE, _LOCAL, _POPULAR, _KNOWN, _TENANT, _DYNAMIC, _OBSCURE, _MIRROR = range(8)
 
 _LOCAL_ENDINGS = (
     "arpa", "corp", "domain", "home", "internal", "intranet", "lan", "local", "localdomain",
@@ -34,10 +35,23 @@ _LOCAL_ENDINGS = (
 _POPULAR_LISTS = ("tranco10k", "cisco_top20k", "microsoft", "google")
 
 # What the table says of the last labels of a name.
-_SUFFIX, _WILDCARD, _EXCEPTION, _SHARED, _MOVING, _INSIDE, _FAMOUS = (1 << n for n in range(7))
+_SUFFIX, _WILDCARD, _EXCEPTION, _SHARED, _MOVING, _INSIDE, _FAMOUS, _ECHO = (
+    1,
+    2,
+    4,
+    8,
+    16,
+    32,
+    64,
+    128,
+)
 _DEEPEST = 8
 #: No top-level domain in use is longer, so a longer last label is data.
 _LONGEST_ENDING = 18
+_UNSEEN_PAIR, _ORDINARY_SHARE = 0.05, 0.98
+#: A label is as surprising as the bits by which its letters exceed this many each, which is about
+#: what a word costs. So a short abbreviation is not gibberish, and neither is a long phrase.
+_BITS_A_LETTER = 4.5
 _DOT, _END = ord("."), ord("\n")
 
 
@@ -71,6 +85,18 @@ def standing(domains: pl.Series) -> pl.Series:
     return pl.Series("standing", STANDING.categories, STANDING).gather(standings)
 
 
+def gibberish(domains: pl.Series) -> pl.Series:
+    """Whether each domain's own label reads less like a word than nearly all popular ones do.
+
+    >>> gibberish(pl.Series(["gardencentre.example", "xkqzvbwtrh.example", None])).to_list()
+    [False, True, False]
+    """
+    if not domains.count():
+        return pl.repeat(False, len(domains), eager=True).alias("gibberish")
+    costs, most = _letter_pairs()
+    return pl.Series("gibberish", _surprise(_joined(domains), len(domains), costs) > most)
+
+
 def warning_list(name: str) -> list[str]:
     """One of CIRCL's lists. Importing their package would load a JSON schema validator."""
     text = _installed("pymispwarninglists", f"data/misp-warninglists/lists/{name}/list.json")
@@ -95,6 +121,7 @@ def _suffixes_and_popular() -> _Table:
             marked[mark | shared] = chosen.str.strip_prefix(prefix)
         marked[_SUFFIX | shared] = spelt
     keys = {mark: _keys(names) for mark, names in marked.items()}
+    keys[_ECHO] = _keys(_listed(["whats-my-ip"]))
     popular = _listed(_POPULAR_LISTS)
     keys[_FAMOUS] = _parse(_joined(popular), len(popular), *_table(keys))[2]
     return _table(keys)
@@ -103,6 +130,17 @@ def _suffixes_and_popular() -> _Table:
 @cache
 def _first_million() -> Keys:
     return np.sort(_keys(pl.Series(warning_list("tranco"))))
+
+
+@cache
+def _letter_pairs() -> tuple[NDArray[np.float64], float]:
+    """The bits of surprise in each character after each other, and the most that is ordinary."""
+    popular = _listed(_POPULAR_LISTS[:1])
+    text = _joined(popular.str.replace(r"\..*", "."))
+    counts = np.full((256, 256), _UNSEEN_PAIR)
+    np.add.at(counts, (text[:-1], text[1:]), 1)
+    costs = -np.log2(counts / counts.sum(axis=1, keepdims=True))
+    return costs, float(np.quantile(_surprise(text, len(popular), costs), _ORDINARY_SHARE))
 
 
 def _listed(lists: Iterable[str]) -> pl.Series:
@@ -152,6 +190,19 @@ def _whole_keys(text: Bytes, count: int) -> Keys:
 
 
 @kernel
+def _surprise(text: Bytes, count: int, costs: NDArray[np.float64]) -> NDArray[np.float64]:
+    bits = np.zeros(count)
+    row, inside = -1, False
+    for at in range(len(text) - 1):
+        if text[at] == _END:
+            row, inside = row + 1, True
+        inside = inside and text[at + 1] not in (_DOT, _END)
+        if inside:
+            bits[row] += costs[text[at], text[at + 1]] - _BITS_A_LETTER
+    return bits
+
+
+@kernel
 def _parse(text: Bytes, count: int, known: Keys, marks: Bytes) -> tuple[Ints, Bytes, Keys]:
     """The characters in each name's domain, its standing short of `known`, and its key."""
     lengths, standings = np.zeros(count, np.int64), np.zeros(count, np.uint8)
@@ -196,6 +247,8 @@ def _place(found: Ints, depth: int) -> tuple[int, int]:
         return labels, _LOCAL
     if marks & _MOVING:
         return labels, _DYNAMIC
+    if found[labels] & _ECHO:
+        return labels, _MIRROR
     if found[labels] & _FAMOUS:
         return labels, _POPULAR
     return labels, _TENANT if marks & _SHARED else _OBSCURE

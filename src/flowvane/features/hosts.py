@@ -24,6 +24,7 @@ class Trait(NamedTuple):
 _OPENS = col("opens_channel") & IS_CONNECTION
 _OUTBOUND = col("direction") == "outbound"
 _SERVED = _OPENS & (col("direction") == "internal") & ~FRUITLESS
+_REPLICATED = (col("topic") == "replication") & (col("direction") == "internal")
 _DIRECTLY_NAMED = _OPENS & _OUTBOUND & col("domain").is_not_null() & ~col("proxied")
 
 TRAITS = (
@@ -48,6 +49,16 @@ TRAITS = (
         _DIRECTLY_NAMED & col("looked_up"),
     ),
     Trait(
+        Column("host_mirrored", pl.Boolean(), "Whether it asked a site for its public address"),
+        "max",
+        _OPENS & (col("standing") == "mirror"),
+    ),
+    Trait(
+        Column("host_parsed", pl.Boolean(), "Whether the sensor recognises its TLS or HTTP"),
+        "max",
+        _OPENS & col("speaks").is_in(["http", "tls"]),
+    ),
+    Trait(
         Column("host_name", pl.String(), "The name that it gave in DHCP"),
         "max",
         pl.when(col("topic") == "lease").then("detail"),
@@ -59,9 +70,9 @@ TRAITS = (
         end="dst_ip",
     ),
     Trait(
-        Column("host_controls", pl.Boolean(), "Whether it serves Kerberos, as a controller does"),
+        Column("host_controls", pl.Boolean(), "Whether it is a domain controller"),
         "max",
-        _SERVED & (col("port") == 88),
+        (_SERVED & col("port").is_in([88, 3268])) | _REPLICATED,
         end="dst_ip",
     ),
     Trait(
@@ -72,11 +83,12 @@ TRAITS = (
     ),
 )
 #: The traits that a summary also gets for its destination.
-_OF_PEER = {"peer_controls": "host_controls"}
+_OF_PEER = {"peer_controls": "host_controls", "peer_clients": "host_clients"}
 
 COLUMNS = (
     *(trait.column for trait in TRAITS),
-    Column("peer_controls", pl.Boolean(), "Whether the destination serves Kerberos"),
+    Column("peer_controls", pl.Boolean(), "Whether the destination is a domain controller"),
+    Column("peer_clients", pl.Int64(), "Channels from inside that the destination served"),
     Column("inside_hosts", pl.Int64(), "Inside hosts that have called anyone"),
 )
 HOSTS = pl.Schema({"host": pl.UInt128(), **{t.column.name: t.column.dtype for t in TRAITS}})
@@ -90,7 +102,7 @@ def tally(profiles: pl.DataFrame) -> pl.DataFrame:
     opening = profiles.lazy().filter("opens_channel")
     ends = {
         "src_ip": opening.filter(FROM_INSIDE | (col("topic") == "lease")),
-        "dst_ip": opening.filter(_SERVED),
+        "dst_ip": opening.filter(_SERVED | _REPLICATED),
     }
     shares = (
         rows.select(
@@ -114,12 +126,13 @@ def attach(profiles: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     """
     keys = digest("host", table["host"])
     source, peer = (locate(digest("host", profiles[end]), keys) for end in ("src_ip", "dst_ip"))
-    peers = [table[trait].gather(peer).fill_null(False).alias(n) for n, trait in _OF_PEER.items()]
+    peers = [table[trait].gather(peer).alias(n) for n, trait in _OF_PEER.items()]
     unproven = col("domain").is_not_null() & ~col("looked_up") & ~col("proxied") & LOOKUPS_SEEN
     return profiles.hstack(
         [*(trait.gather(source) for trait in table.drop("host")), *peers]
     ).with_columns(
         col("forged") | unproven.fill_null(False),
-        col("host_controls", "host_resolves").fill_null(False),
+        col("host_controls", "host_resolves", "peer_controls").fill_null(False),
+        col("host_clients", "peer_clients").fill_null(0),
         inside_hosts=pl.lit(table["host_first"].count(), pl.Int64),
     )

@@ -23,6 +23,12 @@ COLUMNS = (
     Column("standing", domains.STANDING, "How well known the domain is"),
     Column("looked_up", pl.Boolean(), "Whether DNS gave the host this address, under any name"),
     Column("forged", pl.Boolean(), "Whether the name was claimed for an address that it is not"),
+    Column("contradicted", pl.Boolean(), "Whether DNS or the certificate shows it to be forged"),
+    Column(
+        "gibberish", pl.Boolean(), "Whether a queried or unproven domain reads like random letters"
+    ),
+    Column("inspected", pl.Boolean(), "Whether the sensor logged its hellos, requests or queries"),
+    Column("reached", pl.UInt64(), "The key of the domain that it was reached by, even inside"),
     Column("alert", pl.String(), "The sensor's worst alert on these flows in this hour"),
 )
 NAMED = pl.Schema({**SUMMARY, **{column.name: column.dtype for column in COLUMNS}})
@@ -41,6 +47,7 @@ KNOWN = pl.Schema(
 )
 
 _CLAIMS = col("topic").is_in(["request", "hello"])
+_INSPECTS = _CLAIMS | (col("topic") == "lookup")
 #: Topics whose channels follow the party. The others keep the channel that they were stored under.
 _BY_PARTY = col("topic").is_in(["connection", "lookup", "request", "executable"])
 _LEAVES = col("direction").is_in(["outbound", "transit"])
@@ -97,6 +104,10 @@ def _unnamed(directed: pl.DataFrame) -> pl.DataFrame:
         standing=pl.lit("none", domains.STANDING),
         looked_up=False,
         forged=False,
+        contradicted=False,
+        gibberish=False,
+        inspected=False,
+        reached=pl.lit(0, pl.UInt64),
         alert=pl.lit(None, pl.String),
     )
 
@@ -111,7 +122,8 @@ def _placed(summaries: pl.DataFrame, home: Home) -> pl.DataFrame:
         pl.when(IS_CONNECTION).then(flag).otherwise(col(flag).any().over("pair"))
         for flag in ("src_local", "dst_local")
     )
-    return home.direct(rows.with_columns(flags))
+    inspected = col("flow_key").is_in(col("flow_key").filter(_INSPECTS).implode())
+    return home.direct(rows.with_columns(*flags, inspected=inspected))
 
 
 def _sightings(rows: pl.DataFrame) -> pl.DataFrame:
@@ -212,8 +224,9 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
     by_port = col("port").is_in(_PROXY_PORTS) & ~col("confirmed") & (col("speaks") == "tls")
     proxied = _INTERNAL & public & (col("proxied") | by_port)
     unconfirmed = _LEAVES & claimed & ~lookup & ~col("confirmed")
-    # A popular site's address serves many others, so only a lesser name contradicts a claim.
-    contradicted = unconfirmed & col("looked_up") & (col("seen_standing") != "popular")
+    # Large sites and hosts share their addresses, so only a lesser name contradicts a claim.
+    lesser = col("seen_standing").is_in(["obscure", "dynamic"])
+    contradicted = unconfirmed & col("looked_up") & lesser
     impostor = unconfirmed & (col("standing") == "popular") & col("self_signed")
     own = lookup | proxied | (_LEAVES & claimed & ~contradicted)
     ours = ~_LEAVES & ~_INTERNAL & ~lookup
@@ -228,6 +241,11 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
         direction=pl.when(proxied).then(pl.lit("outbound", DIRECTION)).otherwise("direction"),
         proxied=proxied,
         forged=contradicted | impostor,
+        contradicted=contradicted | impostor,
+        reached=key_of(pl.when(own).then("domain").otherwise("seen")),
+        gibberish=domains.gibberish(
+            rows.select(pl.when(lookup | unconfirmed).then("domain")).to_series()
+        ),
         looked_up=col("looked_up") | lookup,
     )
     # A famous name on an address that was never looked up must not hide among the real ones.

@@ -6,7 +6,8 @@ import polars as pl
 from polars import col
 
 from flowvane import addresses, ports
-from flowvane.features.summaries import HOUR, SECOND
+from flowvane.features.keys import key_of
+from flowvane.features.summaries import HOUR, IS_CONNECTION, SECOND
 from flowvane.schema import Column
 
 FRUITLESS = col("empty") == col("flows")
@@ -14,6 +15,11 @@ ANSWERED = col("channel_failed") * 2 < col("channel_flows")
 FROM_INSIDE = col("direction").is_in(["outbound", "internal"])
 ADMINISTERS = (col("direction") == "internal") & ports.among(ports.ADMIN) & ~FRUITLESS
 NETWORK = addresses.network_of(col("dst_ip"), 24, 64)
+
+#: A call to a bare address on a port of no known service, as peers make.
+TO_A_PEER = (col("port") >= 1024) & ports.ODD & col("domain").is_null()
+#: An hour's upload that is too small to be reported by itself.
+SMALL_UPLOAD = (col("sent") >= 1e6) & (col("sent") >= 4 * col("received")) & col("sized")
 
 #: The bytes from which what one channel sent out is no longer everyday traffic.
 LARGE_UPLOAD = 20e6
@@ -46,7 +52,15 @@ _DAY = col("hour") // 24
 _FIRST_DAY = col("channel_first") // (24 * HOUR)
 _FIRST_MINUTE = (col("channel_first") // (60 * SECOND)).clip(0)
 _SERVICE = ("dst_ip", "port", "proto")
-_PARTY = ("party", "port", "proto")
+_TOPIC = col("topic").to_physical()
+_PARTY = ("party", "port", "proto", _TOPIC)
+_CALLS = ("connection", "request", "lookup")
+_OUTBOUND = col("direction").is_in(["outbound", "transit"])
+_AROUND_MIDNIGHT = (col("hour") + 3) % 24 < 6
+_NIGHT = (col("hour") + 3) // 24
+_UNRANKED = col("standing").is_in(["obscure", "dynamic"])
+_MISSING = _UNRANKED & (2 * col("failed") >= col("flows"))
+_RANDOM = _UNRANKED & col("gibberish")
 
 SCOPES = (
     Scope(
@@ -105,6 +119,7 @@ SCOPES = (
         ),
         over=col("direction") != "inbound",
         counts="opens_channel",
+        topics=_CALLS,
     ),
     Scope(
         "newcomer",
@@ -112,14 +127,16 @@ SCOPES = (
         (Measure("newcomer_channels", _ONE, "Hosts that began to poll it on the same day"),),
         over=col("regularity") >= 0.5,
         counts="opens_channel",
+        topics=_CALLS,
     ),
     # Large services answer on many neighbouring addresses, each with few clients of its own.
     Scope(
         "neighbour",
-        (NETWORK, "port", "proto"),
+        (NETWORK, "port", "proto", _TOPIC),
         (Measure("neighbour_channels", _ONE, "Channels to this port in the destination's subnet"),),
         over=col("direction") == "outbound",
         counts="opens_channel",
+        topics=("connection", "request"),
     ),
     # Sources that fail to reach one service, or rush at it, from the same minute on.
     Scope(
@@ -154,6 +171,102 @@ SCOPES = (
         (Measure("fleet_channels", _ONE, "Channels of any host with this timer and request"),),
         over=_POLLS,
         counts="opens_channel",
+    ),
+    # A scan that straddles midnight is cut in two by the scopes that go by the day.
+    Scope(
+        "night pair",
+        ("src_ip", "dst_ip", _NIGHT),
+        (Measure("night_ports", _ONE, "New ports tried in vain on this host around midnight"),),
+        over=_AROUND_MIDNIGHT & FRUITLESS & FROM_INSIDE,
+        counts="opens_channel",
+    ),
+    Scope(
+        "night sweep",
+        ("src_ip", "port", "proto", _NIGHT),
+        (Measure("night_hosts", _ONE, "New hosts tried in vain on this port around midnight"),),
+        over=_AROUND_MIDNIGHT & FRUITLESS & FROM_INSIDE,
+        counts="opens_channel",
+    ),
+    Scope(
+        "peer",
+        ("src_ip", _DAY),
+        (
+            Measure("peer_channels", _ONE, "Bare addresses called on odd ports today"),
+            Measure("peer_sharing", ports.among(ports.SHARING), "Those on file-sharing ports"),
+        ),
+        over=_OUTBOUND & TO_A_PEER,
+        counts="opens_day",
+    ),
+    Scope(
+        "scatter",
+        ("src_ip", _DAY),
+        (
+            Measure("scatter_parties", col("opens_day"), "Parties that got a small upload today"),
+            Measure("scatter_megabytes", col("sent") // 1_000_000, "What they got in all"),
+        ),
+        over=_OUTBOUND
+        & SMALL_UPLOAD
+        & (col("sent") < LARGE_UPLOAD)
+        & ~col("standing").is_in(["popular", "known"]),
+    ),
+    Scope(
+        "agent",
+        (key_of(col("agent")),),
+        (Measure("agent_channels", _ONE, "Channels out with this user agent or TLS fingerprint"),),
+        over=_OUTBOUND & col("agent").is_not_null(),
+        counts="opens_channel",
+        topics=("connection", "request", "executable"),
+    ),
+    Scope(
+        "visit",
+        ("src_ip", "reached"),
+        (Measure("visit_channels", IS_CONNECTION, "The host's connections into this domain"),),
+        over=(col("reached") != 0) & (col("standing") != "popular"),
+        counts="opens_channel",
+        topics=("connection", "lookup"),
+    ),
+    Scope(
+        "hour's names",
+        ("src_ip", "hour"),
+        (
+            Measure("hour_domains", _ONE, "Domains short of popular looked up in this hour"),
+            Measure("hour_missing", _MISSING, "The obscure ones that do not exist"),
+            Measure("hour_random", _RANDOM, "The obscure ones that read like random letters"),
+            Measure("hour_generated", _MISSING & _RANDOM, "Those that are both"),
+        ),
+        topics=("lookup",),
+    ),
+    Scope(
+        "day's names",
+        ("src_ip", _DAY),
+        (
+            Measure("day_random", _RANDOM, "Obscure domains of random letters looked up today"),
+            Measure("day_generated", _MISSING & _RANDOM, "Those that do not exist"),
+            Measure("day_missing", _MISSING, "Obscure domains of any sort that do not exist"),
+        ),
+        over=_UNRANKED,
+        counts="opens_day",
+        topics=("lookup",),
+    ),
+    Scope(
+        "claim",
+        ("src_ip", _DAY),
+        (
+            Measure("claim_domains", _ONE, "Obscure TLS names used today without a look-up"),
+            Measure("claim_random", col("gibberish"), "Those that read like random letters"),
+        ),
+        over=(col("standing") == "obscure")
+        & (col("speaks") == "tls")
+        & ~col("looked_up")
+        & ~col("proxied"),
+        counts="opens_day",
+    ),
+    Scope(
+        "census",
+        ("src_ip", _DAY),
+        (Measure("census_hosts", _ONE, "Hosts asked today to list shares, sessions or accounts"),),
+        counts="opens_day",
+        topics=("enumeration",),
     ),
 )
 COLUMNS = tuple(

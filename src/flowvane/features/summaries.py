@@ -58,7 +58,7 @@ _SUMMED = (
     Column("failed", pl.UInt32(), "Those that were refused or never answered"),
     Column("empty", pl.UInt32(), "Flows that achieved nothing: failed, or a bare handshake"),
     Column("midstream", pl.UInt32(), "TCP flows whose opening the sensor did not see"),
-    Column("notable", pl.UInt32(), "Events with the trait that their topic singles out"),
+    Column("notable", pl.UInt32(), "Connections held open idle, or a topic's notable events"),
     Column("sent", pl.Int64(), "Bytes from the client, or characters in its queries or URIs"),
     Column("received", pl.Int64(), "Bytes from the server"),
     Column("packets", pl.Int64(), "Packets from the client"),
@@ -98,6 +98,11 @@ PLACE = (
 )
 
 SIZE_STEPS = 8
+
+#: A TCP connection that stays open though next to nothing is said ties up its server.
+_HELD = (
+    (col("proto") == TCP) & (col("duration") >= 20) & (col("src_bytes") + col("dst_bytes") < 5000)
+)
 
 _SPEECHES = {"dns": "dns", "http": "http", "ssh": "ssh", "ssl": "tls", "tls": "tls", "quic": "tls"}
 
@@ -176,6 +181,7 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
         src_local=col("src_local").fill_null(False),
         dst_local=col("dst_local").fill_null(False),
         login=col("service").is_in(["ssh", "ftp", "rdp", "rfb", "telnet"]).fill_null(False),
+        notable=_HELD.fill_null(False),
         speaks=_speech(flows["service"]),
         sized=(col("src_bytes").is_not_null() & col("dst_bytes").is_not_null()) | _ONLY_SENDS,
     )

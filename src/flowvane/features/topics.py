@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 from polars import col
 
+from flowvane import ports
 from flowvane.features import domains, summaries
 from flowvane.features.keys import digest, key_of
 from flowvane.features.summaries import SPEECH, SUMMARY, TOPIC
@@ -29,12 +30,12 @@ def _operations(*patterns: str) -> pl.Expr:
 
 
 _ALWAYS = pl.lit(True)
-_NAME_LENGTH = col("name").str.len_bytes()
+_NAME_LENGTH = col("name").str.len_bytes().cast(pl.Int64)
 _SUBDOMAIN_LENGTH = _NAME_LENGTH - (col("domain").str.len_bytes() + 1).fill_null(0)
 #: A query this long is kept whatever its domain, since its server may not be that domain's.
 _LONG_QUERY = 50
 #: mDNS, LLMNR and NetBIOS look like DNS to a sensor, but never leave the link.
-_UNICAST_DNS = ~col("dst_port").is_in([137, 5353, 5355]).fill_null(False)
+_UNICAST_DNS = ~col("dst_port").is_in(ports.DNS_PORTS[1:]).fill_null(False)
 _ORDINARY_DOMAIN = col("popular") | col("domain").is_null() | col("domain").str.ends_with(".arpa")
 
 _PROGRAM = col("detail").str.contains(
@@ -46,6 +47,17 @@ _SELF_SIGNED = (col("target") == col("detail")) | col("outcome").str.contains(
     "^self.signed certificate$"
 )
 _OPERATION = {"detail": col("action")}
+_ADMIN_SHARE = col("detail").str.contains(r"(?i)(^|\\)(ADMIN|[A-Z])\$$")
+_WRITES = col("action").str.contains("WRITE")
+#: Windows keeps password hashes in these, and copies of them under any other name will not show.
+_SECRET_FILE = col("target").str.contains(r"(?i)(ntds\.dit|lsass[^\\]*\.dmp)$")
+_LISTS_PEOPLE = _operations(
+    "NetrSessionEnum", "NetrWkstaUserEnum", "SamrEnumerateUsers", "SamrEnumerateGroups",
+    "SamrQueryDisplayInformation",
+)  # fmt: skip
+_BAD_LOGIN = col("outcome").str.contains("PREAUTH_FAILED|C_PRINCIPAL_UNKNOWN|CLIENT_REVOKED")
+#: Services that run under a machine's account, whose password is too long to crack.
+_MACHINE_SERVICE = col("target").str.contains(r"(?i)^(krbtgt|host|cifs|ldap|gc|rpcss)/|\$(@|$)")
 
 TOPICS = (
     Topic(
@@ -71,6 +83,7 @@ TOPICS = (
             "notable": col("action").is_in(["POST", "PUT"]),
             "sent": col("target").str.len_bytes(),
             "received": col("size"),
+            "largest": col("size"),
             "speaks": pl.lit("http", SPEECH),
             "proxied": (col("action") == "CONNECT") | col("target").str.starts_with("http://"),
         },
@@ -97,7 +110,7 @@ TOPICS = (
     Topic(
         "executable",
         ("http", "file"),
-        _PROGRAM & ~col("dst_port").is_in([139, 445]).fill_null(False),
+        _PROGRAM & col("action").ne_missing("upload") & ~col("dst_port").is_in([139, 445]),
         {"detail": col("target"), "received": col("size"), "largest": col("size")},
     ),
     Topic("lease", ("dhcp",), col("name").is_not_null(), {"detail": col("name")}),
@@ -107,6 +120,52 @@ TOPICS = (
         col("action").is_not_null(),
         {"detail": col("action"), "agent": col("detail"), "urgency": 4 - col("level").clip(1, 3)},
         apart=col("action"),
+    ),
+    Topic(
+        "service", ("rpc",), _operations("Create.*Service", "ChangeServiceConfig[AW]"), _OPERATION
+    ),
+    Topic(
+        "task", ("rpc",), _operations("SchRpcRegisterTask", "SchRpcRun", "NetrJobAdd"), _OPERATION
+    ),
+    Topic(
+        "execution",
+        ("rpc",),
+        _operations("ExecMethod", "Invoke$", "RemoteCreateInstance", "RemoteActivation"),
+        _OPERATION | {"notable": _operations("ExecMethod", "Invoke$")},
+        apart=col("action"),
+    ),
+    Topic(
+        "planting",
+        ("smb_file",),
+        col("target").str.contains(_PROGRAM_FILE) & (_ADMIN_SHARE | _WRITES),
+        {"detail": col("target"), "agent": col("detail"), "notable": _ADMIN_SHARE},
+    ),
+    Topic("replication", ("rpc",), _operations("DRSGetNCChanges"), _OPERATION),
+    Topic(
+        "secrets",
+        ("rpc", "smb_file"),
+        _operations("BaseRegSaveKey", "LsarRetrievePrivateData") | _SECRET_FILE,
+        {"detail": pl.when(_SECRET_FILE).then("target").otherwise("action")},
+    ),
+    Topic(
+        "enumeration",
+        ("rpc",),
+        _operations("NetrShareEnum", "SamrGetMembersIn") | _LISTS_PEOPLE,
+        _OPERATION | {"notable": _LISTS_PEOPLE},
+    ),
+    Topic(
+        "refusal",
+        ("kerberos", "ntlm"),
+        pl.when(col("kind") == "ntlm").then("failed").otherwise(_BAD_LOGIN),
+        {"detail": col("outcome").fill_null("a failed NTLM logon")},
+        item=col("agent").str.to_lowercase(),
+    ),
+    Topic(
+        "ticket",
+        ("kerberos",),
+        (col("action") == "TGS") & col("failed").ne_missing(True) & ~_MACHINE_SERVICE,
+        {"detail": col("target"), "notable": col("detail").str.contains("^(rc4|des)")},
+        item=col("target").str.to_lowercase(),
     ),
 )
 

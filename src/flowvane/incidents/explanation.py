@@ -19,6 +19,12 @@ from flowvane.text import Wording, count
 
 Case = dict[str, Any]
 
+#: What a template may name besides columns and facts: words made here, and an episode's totals.
+PHRASES = (
+    "source", "destination", "service", "who", "whom", "what", "port_count", "domain_count",
+    "listed", "likeness_to_training", "total_flows", "total_sent", "total_received",
+)  # fmt: skip
+
 _WORDING = Wording()
 _MOST_NAMES = 3
 _STANDING_OUT = 3
@@ -48,8 +54,6 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
         _WORDING.vformat(template, (), facts)
         for template in (rule.observation, *(sign.reason for sign in signs))
     ]
-    if case["alert"] and case["topic"] != "alert":
-        reasons.append(f"The sensor raised an alert: {case['alert']}")
     if comparisons:
         against = (f"{c.measure}: {c.observed}, usually {c.usual}" for c in comparisons)
         reasons.append(f"Against what is usual here, {'; '.join(against)}.")
@@ -77,7 +81,11 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
         comparisons=comparisons,
         aliases=[short(alias) for alias in case["aliases"] if alias != case["id"]],
         example=Example(
-            facts["source"], case["src_port"], facts["destination"], case["port"], case["proto"]
+            spell(case["src_ip"]),
+            case["src_port"],
+            facts["destination"],
+            case["port"],
+            case["proto"],
         ),
         timeline=list(zip(case["hours"], case["hourly_flows"], strict=True)),
         trace=Trace(case["keys"], conducts, case["relatives"], case["volume"], features),
@@ -96,6 +104,8 @@ def _names(case: Case) -> dict[str, list[str]]:
                 known = names.setdefault(spell(each["dst_ip"]), [])
                 if each["name"] not in known and len(known) < _MOST_NAMES:
                     known.append(each["name"])
+    if case["host_name"]:
+        names[spell(case["src_ip"])] = [case["host_name"]]
     return names
 
 
@@ -104,7 +114,7 @@ def _party(case: Case) -> str:
     address, name = spell(case["dst_ip"]), case["name"]
     if case["topic"] == "lookup" or case["proxied"]:
         party = f"{case['domain']} through {address}" if case["domain"] else address
-    elif name and case["forged"]:
+    elif name and case["contradicted"]:
         party = f"{address} (posing as {name})"
     else:
         party = f"{name} ({address})" if name else address
@@ -127,7 +137,8 @@ def _phrases(case: Case) -> dict[str, str]:
     service = ports.describe(case["proto"], case["port"])
     tried = case["pair_fruitless"] or 0
     return {
-        "source": source,
+        "source": f"{source} ({case['host_name']})" if case["host_name"] else source,
+        "domain_count": "at least " * case["partial"] + count(case["n_domains"], "domain"),
         "destination": destination,
         "service": service,
         "who": _and_others(case, source, case["n_sources"], "host"),

@@ -220,7 +220,9 @@ def _score(
 ) -> pl.DataFrame:
     rule = CATALOGUE[name]
     plan = assessed.lazy().select(pl.all().gather(rows)).with_columns(limits).select(_finding(name))
-    found = plan.collect(engine="in-memory")
+    found = plan.collect(engine="in-memory").with_columns(row=rows)
+    if rule.least:
+        found = found.filter(col("score") >= rule.least)
 
     def key_of(salt: str, names: tuple[str, ...]) -> pl.Series:
         nobody = pl.zeros(len(found), pl.UInt64, eager=True)
@@ -231,7 +233,6 @@ def _score(
     by_address = tuple("far_address" if n == "proven_party" else n for n in rule.signature)
     relative = key_of(f"like {rule.kind}", rule.relatives) if rule.relatives else signature
     return found.drop(f"by {each}" for each in _places(rule)).with_columns(
-        row=rows,
         case=case,
         route=relative if rule.crowd else case,
         signature=signature,

@@ -60,7 +60,9 @@ class Rule:
     topics: tuple[str, ...] = ("connection",)
     #: Values for its templates, besides the columns and the shared `FACTS`.
     facts: Mapping[str, pl.Expr] = field(default_factory=dict)
-    #: Whether the models' opinions add to its score.
+    #: Below this score it finds nothing. For a rule whose condition alone means little.
+    least: float = 0
+    #: Whether the models' opinions and the sensor's alerts add to its score.
     corroborated: bool = True
 
 
@@ -94,6 +96,7 @@ PLACES = {
     "far_end": pl.when(INBOUND).then("src_ip").otherwise("party"),
     "proven_party": _PROVEN_PARTY,
     "far_address": pl.when("proxied").then("party").otherwise("dst_ip"),
+    "alert_name": key_of(col("detail")),
     "dst_network": NETWORK,
     "listed_party": key_of(col("listed_domain")),
     "site": pl.when(ports.among(ports.WEB) & (col("proto") == TCP)).then(NETWORK).otherwise(0),
@@ -138,10 +141,19 @@ _OFF_THE_TRACK = (col("neighbour_channels") - col("client_channels") <= 4) & (
 )
 ALONE = _FEW_CLIENTS & _OFF_THE_TRACK
 
+# Rule sets give the top severity to breaches of policy too, such as running Dropbox.
+SEVERE_ALERT = (col("urgency") == 3) & ~pl.coalesce("alert", "detail").str.contains(
+    r"^\w+ (POLICY|INFO|P2P|CHAT|GAMES) "
+)
+
 # A port above 32767 on a connection joined midway is most likely the client's end.
 _JOINED_MIDWAY = (col("channel_midstream") * 2 > col("channel_flows")) & (col("port") > 32767)
 
-ODD_PORT = Sign(16, ports.ODD & ~_JOINED_MIDWAY & ~INBOUND, "No everyday service uses {service}.")
+ODD_PORT = Sign(
+    16,
+    ports.ODD & ~_JOINED_MIDWAY & ~INBOUND & ~col("proxied"),
+    "No everyday service uses {service}.",
+)
 WIDELY_USED = Sign(
     # Malware reaches a few hosts of a small network as easily as an updater does.
     pl.when(col("client_channels") >= 8).then(-22).otherwise(-6),

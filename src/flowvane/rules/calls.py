@@ -4,7 +4,9 @@ import polars as pl
 from polars import col
 
 from flowvane import ports
+from flowvane.features.hosts import LOOKUPS_SEEN
 from flowvane.features.summaries import HOUR
+from flowvane.rules import reputation
 from flowvane.rules.base import (
     HISTORY,
     INBOUND,
@@ -23,14 +25,18 @@ from flowvane.rules.base import (
 from flowvane.rules.channels import (
     CARRIES_DATA,
     KEPT_ALIVE,
+    LIKE_SIZES,
+    NO_SCAN,
     ODD_TCP_PORT,
     OVER_TCP,
+    POOL,
     REGULAR,
     SESSION,
     STEADY,
     USUAL_SERVER,
     on_channel,
 )
+from flowvane.rules.thresholds import threshold
 
 # A recursive resolver asks many servers, and asks again each time an answer expires.
 _RESOLVES = col("sweep_channels") >= 8
@@ -42,7 +48,6 @@ _HOUSEKEEPING = (
 )
 
 _ALWAYS_THERE = ~absent_for(HISTORY)
-_LIKE_SIZES = Sign(15, STEADY, "{steadiness:share} sent about the same {request_size:size}.")
 _LOGIN = ports.among(ports.LOGIN, ports.ACCOUNTS) | col("login")
 
 BEACON = on_channel(
@@ -58,7 +63,7 @@ BEACON = on_channel(
     observation="{source} made {check_ins:n} answered check-ins over {channel_lasted:span}; "
     "{regularity:share} of the gaps were near {period:span}.",
     signs=(
-        _LIKE_SIZES,
+        LIKE_SIZES,
         Sign(
             6,
             (col("check_ins") >= 100) & (col("regularity") >= 0.9),
@@ -82,15 +87,14 @@ BEACON = on_channel(
         RARELY_USED,
         OUTBREAK,
         WIDELY_USED,
-        Sign(
-            -20,
-            (col("pool_channels") >= 3) & _ALWAYS_THERE,
-            "Less worrying: the host polls {pool_channels:n} servers this way, as updaters do.",
-        ),
+        *reputation.SIGNS,
+        reputation.RARE_SOFTWARE,
+        POOL,
         Sign(
             -12,
             (col("fleet_channels") - col("client_channels") >= 6)
             & (col("pool_channels") < 3)
+            & ~reputation.SHADY
             & _ALWAYS_THERE,
             "Less worrying: {fleet_channels:n} channels here share this timer and request.",
         ),
@@ -127,9 +131,7 @@ CALLBACK = on_channel(
     & (OVER_TCP | ports.ODD)
     & ~(ports.ROUTINE & USUAL_SERVER)
     & (OUTBOUND | (INTERNAL & OVER_TCP & (col("check_ins") >= 20)))
-    # Each target of a repeated scan would qualify too.
-    & (col("pair_fruitless") < 15)
-    & (col("sweep_fruitless") < 25),
+    & NO_SCAN,
     base=28,
     summary="{who} kept calling {whom} on {what}, failing {failed_share:share} of the time",
     observation="{source} tried {channel_attempts:#time} over {channel_lasted:span}.",
@@ -149,6 +151,12 @@ CALLBACK = on_channel(
         RARELY_USED._replace(points=4),
         OUTBREAK._replace(points=OUTBREAK.points - 4),
         WIDELY_USED._replace(points=-14),
+        *reputation.SIGNS,
+        Sign(
+            -14,
+            reputation.PROVEN & col("domain").is_not_null() & ~reputation.DYNAMIC,
+            "Less worrying: the name resolves, and a device retries its vendor for ever.",
+        ),
         Sign(-16, _OFFLINE, "Less worrying: the host could not reach many other sites either."),
         Sign(-24, col("port") == 25, "Less worrying: mail servers retry for days by design."),
         Sign(-34, INTERNAL, "Less worrying: inside a network this is most often a stale setting."),
@@ -174,17 +182,25 @@ RECONNECTING = on_channel(
     base=20,
     summary="{who} kept reconnecting to {whom} on {what}",
     observation="{source} opened {channel_attempts:#small session} over {channel_lasted:span}.",
-    signs=(ODD_PORT, _LIKE_SIZES._replace(points=6), RARELY_USED, OUTBREAK, WIDELY_USED),
+    signs=(
+        ODD_PORT,
+        LIKE_SIZES._replace(points=6),
+        RARELY_USED,
+        OUTBREAK,
+        WIDELY_USED,
+        *reputation.SIGNS,
+    ),
     compare=("attempts",),
     technique="T1071",
     stage="control",
 )
 
+_LONG = threshold("session_hours", 2, "Hours connected to the outside that make a long session")
 _LIKE_A_SHELL = ODD_TCP_PORT.when & (col("channel_sent") + col("channel_received") < 50e6)
 
 LONG_SESSION = on_channel(
     kind="long_session",
-    when=(pl.when(_LIKE_A_SHELL).then(45 * 60).otherwise(2 * 3600) <= SESSION)
+    when=(pl.when(_LIKE_A_SHELL).then(45 * 60).otherwise(_LONG * 3600) <= SESSION)
     & (OUTBOUND | (INBOUND & (SESSION >= 8 * 3600)))
     & CARRIES_DATA
     & ~ports.ROUTINE,
@@ -204,6 +220,12 @@ LONG_SESSION = on_channel(
         RARELY_USED,
         OUTBREAK,
         WIDELY_USED,
+        *reputation.SIGNS,
+        Sign(
+            -8,
+            reputation.UNDER_WAY & LOOKUPS_SEEN & col("domain").is_null() & ports.among(ports.WEB),
+            "Less worrying: it has no name only because it was open before the log began.",
+        ),
         Sign(-12, ports.among(ports.STANDING), "Less worrying: {service} stays open by design."),
     ),
     facts={"session": SESSION},

@@ -9,14 +9,19 @@ from flowvane.features.summaries import SECOND
 from flowvane.protocols import TCP
 from flowvane.rules.base import (
     CHANNEL,
+    DAY,
     ENDPOINT,
+    HISTORY,
     INTERNAL,
     LASTED,
     NEIGHBOURHOOD,
     NEW_SERVICE,
     ODD_PORT,
     Rule,
+    Sign,
+    absent_for,
 )
+from flowvane.rules.reputation import OBSCURE, SHADY
 from flowvane.rules.thresholds import threshold
 
 # One family: a beacon whose server dies turns into a callback, and keeps its id.
@@ -41,12 +46,26 @@ USUAL_SERVER = (
 _CHECK_INS = threshold("beacon_check_ins", 12, "Regular check-ins that make a beacon")
 
 STEADY = col("steadiness") >= 0.8
+LIKE_SIZES = Sign(15, STEADY, "{steadiness:share} sent about the same {request_size:size}.")
 REGULAR = (
     (col("check_ins") >= _CHECK_INS)
     & ((col("period") >= 3) | STEADY)
     & (pl.when(col("check_ins") >= 20).then(120).otherwise(300) <= LASTED)
     # Chance makes a few gaps alike, but not many.
     & (col("regularity") >= pl.when(col("check_ins") >= 30).then(0.7).otherwise(0.85))
+)
+
+#: Each target of a repeated scan would pass for a server that the host keeps calling.
+NO_SCAN = (col("pair_fruitless") < 15) & (col("sweep_fruitless") < 25)
+
+#: Updaters spread their calls over a vendor's servers, and malware over its own.
+_OWN_SERVERS = SHADY | OBSCURE | ODD_PORT.when
+# A program that someone has just opened is new too, but it has things of all sizes to say.
+_NEWLY = absent_for(HISTORY) & (STEADY | (HISTORY >= DAY))
+POOL = Sign(
+    -20,
+    (col("pool_channels") >= 3) & ~_NEWLY & ~_OWN_SERVERS,
+    "Less worrying: the host polls {pool_channels:n} servers this way, as updaters do.",
 )
 
 SESSION = pl.max_horizontal(

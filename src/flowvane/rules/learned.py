@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import polars as pl
 from polars import col
 
 from flowvane import ports
@@ -10,6 +11,7 @@ from flowvane.rules.base import (
     CHANNEL,
     INBOUND,
     OUTBOUND,
+    SEVERE_ALERT,
     UNICAST,
     Rule,
     Sign,
@@ -32,6 +34,11 @@ CORROBORATION = (
     ),
     Sign(15, col("classified"), "The trained model calls it an attack.", floor=45),
     _RESEMBLES,
+    Sign(
+        pl.when(SEVERE_ALERT).then(20).when(col("urgency") >= 2).then(6).otherwise(0),
+        col("alert").is_not_null(),
+        "The sensor raised an alert: {alert}",
+    ),
 )
 
 UNUSUAL = Rule(

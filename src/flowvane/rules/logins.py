@@ -13,6 +13,7 @@ from flowvane.rules.base import (
     HISTORY,
     INBOUND,
     INTERNAL,
+    LASTED,
     NEW_SERVICE,
     OUTBOUND,
     POPULAR,
@@ -22,8 +23,14 @@ from flowvane.rules.base import (
     Rule,
     Sign,
 )
+from flowvane.rules.thresholds import threshold
 
-_TYPED_LOGIN = ports.among(ports.LOGIN) | col("login")
+# RDP and FTP may be wrapped in TLS. On other login ports, TLS or HTTP is something else.
+_SOMETHING_ELSE = col("speaks").is_in(["tls", "http"]) & ~col("port").is_in([21, 3389])
+_TYPED_LOGIN = (ports.among(ports.LOGIN) & ~_SOMETHING_ELSE) | col("login")
+_TRIES = threshold(
+    "guessing_sessions", 12, "Short sessions with a login service that may be guesses"
+)
 _SERVED = col("channel_flows") - col("channel_empty")
 # Sessions that got in are far larger, so go by the commonest size, or leave out the largest.
 _BYTES_PER_TRY = (
@@ -35,7 +42,7 @@ _BYTES_PER_TRY = (
     )
 )
 _PER_HOUR = col("channel_attempts") / col("channel_hours")
-_SHORT_SESSIONS = (col("proto") == TCP) & (_SERVED >= 12) & (_BYTES_PER_TRY < 20_000) & UNICAST
+_SHORT_SESSIONS = (col("proto") == TCP) & (_SERVED >= _TRIES) & (_BYTES_PER_TRY < 20_000) & UNICAST
 
 # Mail clients and programs log in all day, so on their ports only a burst of like sessions counts.
 _BURST = (
@@ -115,6 +122,7 @@ OUTSIDE_GUESSING = replace(
     ),
 )
 
+_NEW_HOSTS = threshold("spread_hosts", 5, "First-time logins to inside hosts in a day")
 _HAS_HISTORY = HISTORY >= HOUR
 _FIRST_DAY = col("first") - col("channel_first") < 86_400 * SECOND
 
@@ -126,7 +134,10 @@ SPREAD = Rule(
     when=ADMINISTERS
     & _FIRST_DAY
     & ~POPULAR
-    & ((_HAS_HISTORY & (col("spread_channels") >= 5)) | (col("spread_channels") >= 8)),
+    & (
+        (_HAS_HISTORY & (col("spread_channels") >= _NEW_HOSTS))
+        | (col("spread_channels") >= _NEW_HOSTS + 3)
+    ),
     base=42,
     summary="{who} connected to {whom} on {what} for the first time",
     observation="{source} reached {spread_channels:#new inside host} on {service} in one day.",
@@ -138,6 +149,14 @@ SPREAD = Rule(
             "No other host used {service} on {destination} before.",
         ),
         Sign(6, col("spread_channels") >= 20, "That is more than a person would visit by hand."),
+        Sign(
+            -32,
+            ~_HAS_HISTORY
+            & (LASTED >= 1800)
+            & (col("channel_hours") >= 2)
+            & (20 * col("sweep_fruitless") < col("sweep_channels")),
+            "Less worrying: it finds every host and comes back to it, as a patch server does.",
+        ),
     ),
     compare=("hosts_tried",),
     technique="T1021",

@@ -1,13 +1,12 @@
-"""Many attempts that achieve nothing: scans, sweeps, floods and the Internet's background."""
+"""Many attempts that achieve nothing: scans, sweeps and the Internet's background."""
 
 from dataclasses import replace
 
 import polars as pl
 from polars import col
 
-from flowvane import ports, protocols
+from flowvane import ports
 from flowvane.features.scopes import ANSWERED, FRUITLESS
-from flowvane.features.summaries import SECOND
 from flowvane.protocols import UDP
 from flowvane.rules.base import (
     INBOUND,
@@ -17,12 +16,12 @@ from flowvane.rules.base import (
     Rule,
     Sign,
 )
+from flowvane.rules.reputation import FILE_SHARING
 from flowvane.rules.thresholds import threshold
 
 _PORTS = threshold("scan_ports", 15, "Ports tried in vain on one host in a day that make a scan")
 _INSIDE_HOSTS = threshold("sweep_inside_hosts", 12, "Inside hosts tried in vain that make a sweep")
 _OUTSIDE_HOSTS = threshold("sweep_outside_hosts", 25, "The same for outside hosts")
-_FLOOD = threshold("flood_connections", 500, "Failed connections in an hour that make a flood")
 
 
 def _mostly_fruitless(fruitless: str, channels: str, at_least: int | pl.Expr) -> pl.Expr:
@@ -34,8 +33,14 @@ _PART_OF_IT = FRUITLESS | ((col("received") > 0) & (col("channel_hours") == 1))
 _TRACEROUTE = (col("proto") == UDP) & col("port").is_between(
     ports.TRACEROUTE[0], ports.TRACEROUTE[-1]
 )
+# A call tries every address and port at which the other side might be.
+_CALLING = (col("proto") == UDP) & (col("port") >= 10_000) & ports.ODD
 _MANY_PORTS = (
     (_mostly_fruitless("pair_fruitless", "pair_channels", _PORTS) & _PART_OF_IT)
+    | (
+        (col("night_ports").fill_null(0) >= _PORTS)
+        & (col("pair_fruitless") >= 0.6 * col("pair_channels"))
+    )
     | (~col("sized") & (col("pair_channels") >= 100))
 ) & ~(_TRACEROUTE & (col("pair_channels") <= 101))
 
@@ -49,8 +54,14 @@ _SWEEP_SIZE = (
     .then(_INSIDE_HOSTS)
     .otherwise(_OUTSIDE_HOSTS)
 )
+# Most of a swarm's peers are gone, but some answer. A scan of one of these ports finds none.
+_SHARES_FILES = FILE_SHARING & (col("sweep_fruitless") < 0.98 * col("sweep_channels").clip(100))
 _MANY_HOSTS = (
     (_mostly_fruitless("sweep_fruitless", "sweep_channels", _SWEEP_SIZE) & _PART_OF_IT)
+    | (
+        (col("night_hosts").fill_null(0) >= _SWEEP_SIZE)
+        & (col("sweep_fruitless") >= 0.6 * col("sweep_channels"))
+    )
     # A few ports on each of a few hosts, too few of either to count alone.
     | (
         _mostly_fruitless(
@@ -59,6 +70,11 @@ _MANY_HOSTS = (
         & FRUITLESS
         & ~ports.among(ports.WEB)
         & ~ports.ROUTINE
+        & ~_CALLING
+        & (
+            (col("pair_channels") >= 3)
+            | ((col("sweep_channels") >= 3) & (INTERNAL | INBOUND | ~ports.ODD))
+        )
     )
     # Hosts that are up answer a ping.
     | (
@@ -68,7 +84,7 @@ _MANY_HOSTS = (
         & (col("received") > 0)
         & (col("channel_hours") == 1)
     )
-) & ~_TRACEROUTE
+) & ~(_TRACEROUTE | _SHARES_FILES)
 
 _INSIDE_TARGETS = Sign(10, INTERNAL, "The scanner and its targets are both inside the network.")
 
@@ -154,68 +170,4 @@ PROBES = Rule(
     "as happens to anything that faces the Internet.",
     compare=("failed_share",),
     technique="T1595",
-)
-
-_PER_SECOND = col("flows") / col("busy_seconds").clip(1)
-_OTHER_HOURS = (col("channel_flows") - col("flows")) / (col("channel_hours") - 1).clip(1)
-_IN_VAIN = col("empty") * 2 > col("flows")
-_ONE_SOURCE = ~(ports.among(ports.HOUSEKEEPING) & INTERNAL) & (
-    (_IN_VAIN & (col("flows") >= _FLOOD) & (_PER_SECOND >= 5))
-    | (
-        (col("flows") >= 1000)
-        & (_PER_SECOND >= 15)
-        & (col("flows") >= 10 * _OTHER_HOURS)
-        & (INBOUND | ~ports.among(ports.DNS))
-    )
-)
-_MANY_SOURCES = (
-    FRUITLESS
-    & ~(ports.ROUTINE & INTERNAL)
-    & (
-        (col("burst_fruitless") >= 300)
-        | (col("burst_failed") >= 3000)
-        | (col("service_failed") >= 10_000)
-    )
-    & (col("burst_channels") >= 3)
-)
-_STAMPEDE = (
-    INBOUND & (col("burst_flows") >= 3000) & (2 * col("burst_flows") >= col("service_flows"))
-)
-# Replies to requests that were forged in the target's name come to any port.
-_REFLECTED = (
-    INBOUND & (col("target_channels") >= 500) & (col("sent") >= 100_000) & (col("received") == 0)
-)
-# One flow can be a flood, since a sensor counts all packets between the same ports as one.
-_PACKET_RATE = col("packets") / ((col("last") - col("first")) / SECOND).clip(1)
-_ONE_STREAM = (
-    (col("packets") >= 50_000)
-    & (_PACKET_RATE >= 1000)
-    & (ports.IS_ICMP | (col("sized") & (col("received") == 0) & ~INTERNAL))
-    & ((col("proto") != protocols.TCP) | (col("empty") + col("midstream") > 0))
-)
-
-FLOOD = Rule(
-    kind="flood",
-    family="flood",
-    subject=("dst_ip",),
-    signature=("dst_ip", "port", "proto"),
-    when=(_ONE_SOURCE | _MANY_SOURCES | _STAMPEDE | (_REFLECTED & col("sized")) | _ONE_STREAM)
-    & UNICAST,
-    base=46,
-    summary="{who} flooded {whom} on {what} with {total_flows:#connection} ({total_sent:size})",
-    observation="{service} on {destination} received {service_flows:#connection} in one hour, "
-    "and {service_failed:n} failed.",
-    signs=(
-        Sign(8, _ONE_SOURCE & _IN_VAIN, "{source} opened {flows:n} in {busy_seconds:span}."),
-        Sign(14, _MANY_SOURCES, "{burst_channels:n} sources began within one minute."),
-        Sign(12, _ONE_STREAM, "{source} sent {packets:#packet} in one stream."),
-        Sign(14, col("direction") == "outbound", "An inside host is attacking someone else."),
-        Sign(
-            -16,
-            INTERNAL & ~_IN_VAIN & ~_ONE_STREAM,
-            "Less worrying: both ends are inside and the connections were served.",
-        ),
-    ),
-    compare=("service_flows", "service_failed_share"),
-    technique="T1498",
 )

@@ -1,4 +1,4 @@
-"""Moving data: uploads, tunnels and downloads."""
+"""Moving data: uploads and tunnels."""
 
 import polars as pl
 from polars import col
@@ -7,6 +7,7 @@ from flowvane import ports
 from flowvane.addresses import is_ipv4
 from flowvane.features.scopes import ANSWERED, LARGE_UPLOAD
 from flowvane.features.summaries import HOUR
+from flowvane.rules import reputation
 from flowvane.rules.base import (
     DAY,
     HISTORY,
@@ -16,8 +17,10 @@ from flowvane.rules.base import (
     OUTBREAK,
     POPULAR,
     RARELY_USED,
+    SOURCE,
     UNICAST,
     WIDELY_USED,
+    Rule,
     Sign,
 )
 from flowvane.rules.channels import (
@@ -27,6 +30,9 @@ from flowvane.rules.channels import (
     USUAL_SERVER,
     on_channel,
 )
+from flowvane.rules.thresholds import threshold
+
+_MEGABYTES = threshold("upload_megabytes", LARGE_UPLOAD / 1e6, "Megabytes sent out on one channel")
 
 UPLOAD = on_channel(
     kind="large_upload",
@@ -37,7 +43,7 @@ UPLOAD = on_channel(
     )
     & ANSWERED
     & (
-        (OUTBOUND & (col("channel_sent") >= LARGE_UPLOAD))
+        (OUTBOUND & (col("channel_sent") >= _MEGABYTES * 1e6))
         | (INTERNAL & (col("channel_sent") >= 1e9))
     ),
     base=22,
@@ -64,6 +70,12 @@ UPLOAD = on_channel(
         RARELY_USED,
         OUTBREAK,
         WIDELY_USED,
+        # Stolen data also goes to famous file hosts, so a name excuses only a modest upload.
+        reputation.WELL_KNOWN._replace(
+            points=pl.when(col("channel_sent") >= 500e6).then(-4).otherwise(-16)
+        ),
+        *reputation.NAME_SIGNS[1:],
+        reputation.AMONG_PEERS,
         Sign(
             -30,
             ~OVER_TCP
@@ -88,13 +100,19 @@ _STUFFED = (col("sent") >= _ENOUGH * _PACKETS) & (
     | ((_CHANNEL_PACKETS >= 500) & (col("channel_sent") >= _ENOUGH * _CHANNEL_PACKETS))
 )
 
+_ECHO = ports.IS_ICMP & col("src_port").is_in([8, 128])
+_PLAIN_PING = ports.IS_ICMP & (col("sent") <= 110 * _PACKETS)
+
 #: DNS, NTP and ping pass most firewalls, and are quiet until something hides data in them.
+#: Where the sensor logs the queries, `lookups.TUNNEL` knows better.
 TUNNEL = on_channel(
     kind="tunnel",
     when=(col("port").is_in([53, 123]) | ports.IS_ICMP)
     & ~OVER_TCP
     & UNICAST
     & ~INBOUND
+    & ~_PLAIN_PING
+    & ~col("inspected")
     & (_STUFFED | (_SURGE & (_PACKETS >= 3000)) | (~USUAL_SERVER & (_PACKETS >= 2000))),
     base=28,
     summary="{who} sent {total_sent:size} to {whom} on {what}, which should carry little",
@@ -111,25 +129,49 @@ TUNNEL = on_channel(
     stage="control",
 )
 
-_FETCHED = col("received") / (col("flows") - col("empty")).clip(1)
+_MIRRORED = col("channel_received") <= 1.1 * col("channel_sent")
 
-#: How malware arrives on cameras, routers and servers. Updates look the same, so alone it is low.
-DOWNLOAD = on_channel(
-    kind="download",
-    when=OUTBOUND
-    & OVER_TCP
-    & ((col("port") == 80) | ports.ODD)
-    & _FETCHED.is_between(20e3, 10e6)
-    & (col("received") >= 10 * col("sent"))
-    & (col("channel_hours") == 1)
-    & (col("sweep_channels") <= 10)
-    & (col("source_channels") <= 30)
+#: An echo reply repeats its request, so a ping never gets back more than it sent.
+PING_TUNNEL = on_channel(
+    kind="tunnel",
+    when=_ECHO
+    & UNICAST
+    & (_CHANNEL_PACKETS >= 10)
+    & (
+        (col("channel_received") >= 1.25 * col("channel_sent") + 1000)
+        | (OUTBOUND & (_CHANNEL_PACKETS >= 100) & (col("channel_sent") >= 500 * _CHANNEL_PACKETS))
+    ),
+    base=42,
+    summary="{who} carried data in pings to {whom}",
+    observation="{source} sent {channel_packets:#echo request} of {channel_sent:size} in all, "
+    "and got {channel_received:size} back.",
+    signs=(
+        Sign(12, ~_MIRRORED, "The replies are larger than the requests that they should repeat."),
+        Sign(6, OUTBOUND, "The other end is outside the network."),
+    ),
+    compare=("sent_per_flow", "received_per_flow"),
+    technique="T1095",
+    stage="control",
+)
+
+SCATTERED = Rule(
+    kind="large_upload",
+    family="scattered upload",
+    subject=SOURCE,
+    signature=SOURCE,
+    when=(col("scatter_parties") >= 5)
+    & (col("scatter_megabytes") >= 5 * _MEGABYTES)
+    & (col("channel_sent") < _MEGABYTES * 1e6)
     & ~POPULAR,
-    base=26,
-    summary="{who} fetched {total_received:size} from {whom} on {what}",
-    observation="{source} hardly browses, yet fetched files the size of a small program "
-    "from a server that it used in no other hour.",
-    compare=("received_per_flow",),
-    technique="T1105",
-    stage="download",
+    base=42,
+    summary="{who} sent {total_sent:size} in small parts to {whom}",
+    observation="In one day {source} sent {scatter_megabytes:n} MB to {scatter_parties:n} little "
+    "known servers, and none got enough to stand out.",
+    signs=(
+        Sign(10, col("scatter_megabytes") >= 1000, "That is enough for a database."),
+        reputation.AMONG_PEERS._replace(when=reputation.FILE_SHARING),
+    ),
+    compare=("sent_per_flow",),
+    technique="T1048",
+    stage="theft",
 )
