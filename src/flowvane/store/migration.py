@@ -19,7 +19,7 @@ _BY_SUBNET = (
     "learned_attack",
 )  # fmt: skip
 
-_FLOWS_AT_ONCE = 3_000_000
+_FLOWS_AT_ONCE = 1_000_000
 
 Record = dict[str, Any]
 

@@ -22,7 +22,7 @@ KEEP_DAYS = 7
 #: Besides the daily checkpoint, there is one as an hour begins with this many flows pending, and
 #: one whenever `MOST_PENDING` are.
 ENOUGH_PENDING = 250_000
-MOST_PENDING = 1_000_000
+MOST_PENDING = 500_000
 
 #: The hours before and after all others.
 DAWN, _DUSK = -(2**31), 2**31

@@ -58,11 +58,6 @@ class Draft:
             if judged:
                 self._keep(state, judged)
 
-    @property
-    def can_extend(self) -> bool:
-        """A few rows tell too little about which networks are ours."""
-        return self._past.home is not None
-
     def has_news(self, state: State, through: int) -> bool:
         return bool(_pending(state, self.through, through))
 

@@ -23,7 +23,7 @@ _FUTURE_SECONDS = 86_400
 _LATE_MEMORY = 50
 _TOO_LATE, _IN_TIME = 0.3, 0.05
 #: If flows stop and events go on, this many events make a checkpoint by themselves.
-_MOST_EVENTS = 4 * MOST_PENDING
+_MOST_EVENTS = 8 * MOST_PENDING
 
 
 class Recorder:

@@ -22,10 +22,12 @@ from flowvane.workers import Workers
 
 #: Work that can wait takes about this share of the time.
 _SPARE_SHARE = 0.01
+#: While checkpoints wait, telling what they have found takes about this share.
+_BEHIND_SHARE = 0.05
 #: A draft of up to this many rows is made whole again whenever there is time. A larger one, up to
 #: `ENOUGH_PENDING` flows with their events, only once an hour.
 _FEW_ROWS = 20_000
-_ROUTES_AT_ONCE = 1000
+_ROUTES_AT_ONCE = 500
 #: A trickle of traffic leaves many small segments, which are joined once there are this many.
 _SMALL_SEGMENT, _TOO_MANY_SMALL = 20_000, 32
 
@@ -49,7 +51,7 @@ class Reviewer:
         self._state, self._upkeep = state, Upkeep(state.folder, settings, Ledger(), workers)
         self._draft: Draft | None = None
         self._drafted_with: object = None
-        self._spare_after = 0.0
+        self._spare_after = self._behind_after = 0.0
         self._models: tuple[object, str] = (DAWN, "")
         if state.fact("rules") != (rules := rules_fingerprint()):
             with state.transaction():
@@ -80,7 +82,7 @@ class Reviewer:
             return None
         waiting = self.checkpoints
         if verdicts.revision(state) != state.fact("verdicts_learnt", 0):
-            draft = self._draft if self._drafted_with == self._circumstances() else None
+            draft = self._current_draft()
             if not draft and not waiting:
                 return None  # the draft's sample must show the verdicts first
             return Job(partial(self._upkeep.learn_from_verdicts, draft.ordinary if draft else None))
@@ -101,28 +103,18 @@ class Reviewer:
         """
         state, began = self._state, time.monotonic()
         self._notice_changes()
-        spare = thoroughly or began >= self._spare_after
         with state.snapshot():
             newest, clock = segments.newest(state), Clock(**state.fact("clock", {}))
             flows, waiting = state.fact("counts", {}).get("flows", 0), self.checkpoints
-        current = self._draft is not None and self._drafted_with == self._circumstances()
         # While rows wait to be settled, a draft that is under way goes on, but none is begun.
-        behind = not may_draft or (bool(waiting) and (not current or len(waiting) > 1))
-        if behind and not self._eviction_due():
-            return False
-        draft, redone = self._drafted(0 if behind else newest, clock.now, spare and not waiting)
-        evicting = self._eviction_due()
-        routes = findings.stale(state, 0 if spare or evicting else URGENT, _ROUTES_AT_ONCE)
-        if routes:
-            casework.tell(state, set(routes), draft)
-        elif evicting:
-            self._evict()
-        if spare and (routes or redone):
+        if not may_draft or len(waiting) > bool(self._current_draft()):
+            return self._review_the_settled(clock.now)
+        spare = thoroughly or began >= self._spare_after
+        draft, redone = self._drafted(newest, clock.now, spare and not waiting)
+        if (self._tell(draft, everything=spare) or redone) and spare:
             self._spare_after = began + (time.monotonic() - began) / _SPARE_SHARE
-        more = evicting or bool(findings.stale(state, 0 if thoroughly else URGENT, 1))
-        if behind:
-            self._draft = None
-        elif not more and state.fact("flows_reviewed") != flows:
+        more = self._eviction_due() or bool(findings.stale(state, 0 if thoroughly else URGENT, 1))
+        if not more and state.fact("flows_reviewed") != flows:
             state.note(flows_reviewed=flows)
         return more
 
@@ -152,22 +144,47 @@ class Reviewer:
                     segments.remove(state, [each.id for each in small])
                     segments.add(state, packed, small[-1].id)
 
+    def _review_the_settled(self, now: int) -> bool:
+        """Far behind, there is no time for drafts, but what checkpoints find is still told."""
+        began = time.monotonic()
+        is_due = began >= self._behind_after and findings.stale(self._state, URGENT, 1)
+        if is_due or self._eviction_due():
+            self._draft = self._current_draft()
+            self._tell(self._draft or Draft(self._state, self._upkeep, 0, now), everything=False)
+            self._behind_after = began + (time.monotonic() - began) / _BEHIND_SHARE
+        return self._eviction_due()
+
+    def _tell(self, draft: Draft, everything: bool) -> bool:
+        """Bring some incidents up to date. Returns whether there were any to do."""
+        evicting = self._eviction_due()
+        routes = findings.stale(
+            self._state, 0 if everything or evicting else URGENT, _ROUTES_AT_ONCE
+        )
+        if routes:
+            casework.tell(self._state, set(routes), draft)
+        elif evicting:
+            self._evict()
+        return bool(routes)
+
+    def _current_draft(self) -> Draft | None:
+        return self._draft if self._drafted_with == self._circumstances() else None
+
     def _drafted(self, through: int, now: int, spare: bool) -> tuple[Draft, bool]:
         """The draft of the rows up to a segment, and whether it was made anew."""
-        draft, circumstances = self._draft, self._circumstances()
-        self._draft = None  # one that fails halfway must not be used again
-        if draft and circumstances == self._drafted_with and through and draft.can_extend:
-            limit = _FEW_ROWS if draft.hour == now else 3 * ENOUGH_PENDING
+        # One that fails halfway must not be used again.
+        draft, self._draft = self._current_draft(), None
+        if draft:
+            limit = _FEW_ROWS if draft.hour == now else 2 * ENOUGH_PENDING
             changed = not draft.is_whole or draft.has_news(self._state, through)
-            if not (spare and changed and draft.rows <= limit):
+            # The first rows are always judged whole, since the baseline is learnt from them.
+            first = not draft.knowledge.baseline and draft.rows <= _FEW_ROWS
+            if not (changed and (first or (spare and draft.rows <= limit))):
                 draft.extend(self._state, through, now)
                 self._draft = draft
                 return draft, False
-        del draft
-        self._draft, self._drafted_with = (
-            Draft(self._state, self._upkeep, through, now),
-            circumstances,
-        )
+        del draft  # which frees its memory for the next
+        self._drafted_with = self._circumstances()
+        self._draft = Draft(self._state, self._upkeep, through, now)
         return self._draft, True
 
     def _circumstances(self) -> object:

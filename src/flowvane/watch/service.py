@@ -55,7 +55,7 @@ class Watch:
     #: Each batch has a fixed cost, so a steady trickle is gathered for this many seconds.
     gathering_seconds: float = 6
     #: How long reviews may go on once the watcher has been told to stop.
-    farewell_seconds: float = 2.5
+    farewell_seconds: float = 2
     #: Set this to have the lists read again.
     reload: threading.Event = field(default_factory=threading.Event)
 
@@ -227,7 +227,7 @@ class _Intake:
     def _check_source(self) -> None:
         state, name = self._state, self._source.name
         if isinstance(self._source, _Files):
-            if Path(name).exists():
+            if not self._source.follower.gone:
                 troubles.clear(state, "source_gone", f"{name} is back.")
                 self._gone = 0
             elif (gone := self._gone + 1) > 1:  # rotation takes a file away for a moment
