@@ -22,7 +22,7 @@ from flowvane.store.status import status
 from flowvane.synthetic import zeek
 from flowvane.synthetic.campus import Campus
 
-#: 200 flows a second, which makes 2 million in the first six hours and 20 million in a day and a half.
+#: 200 flows a second on average. The first six hours have 2 million, and the first 30 have 20.
 BUSY = Campus(hours=36, rate=200, seed=21)
 #: Three retention periods of a week each, and a day.
 WEEKS = Campus(hours=22 * 24, flows=22_000_000, seed=22)

@@ -4,7 +4,8 @@
 -- Small named values, as JSON: read positions, counts, the clock, drift state, troubles.
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
--- Blocks of rows, of the kinds that `segments.py` lists. `low` and `high` bound their owners.
+-- Blocks of rows, of the kinds that `segments.py` lists. `low` and `high` bound the owners on a
+-- shelf, or the times of pending events.
 CREATE TABLE IF NOT EXISTS segments (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL,

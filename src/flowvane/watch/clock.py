@@ -39,8 +39,8 @@ class Checkpoint(NamedTuple):
     horizon: int
     #: Whether the baseline is refitted too.
     daily: bool
-    #: Whether it falls in the middle of the hour `now`, and so takes that hour's events too.
-    midway: bool = True
+    #: The events up to this second since 1970 are settled with them.
+    second: int = 2**62
 
 
 @dataclass
@@ -86,8 +86,8 @@ class Clock:
             yield rows[start : start + passed], stopped or self.pending >= MOST_PENDING
             start += passed
 
-    def checkpoint(self, keep_days: int, may_be_daily: bool, midway: bool) -> Checkpoint:
-        """Its `through` is left for the caller to fill in."""
+    def checkpoint(self, keep_days: int, may_be_daily: bool) -> Checkpoint:
+        """Its `through` and `second` are left for the caller to fill in."""
         if daily := may_be_daily and self.now >= self.next_checkpoint:
             # However far time has jumped, forget only a day more than was planned, since it may
             # jump back.
@@ -95,7 +95,7 @@ class Clock:
             self.horizon = max(self.horizon, (trusted // 24 - keep_days) * 24)
             self.next_checkpoint = self.now + 24
         self.pending = 0
-        return Checkpoint(0, self.now, self.horizon, daily, midway)
+        return Checkpoint(0, self.now, self.horizon, daily)
 
 
 @kernel

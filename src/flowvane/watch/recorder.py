@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -24,6 +25,7 @@ _LATE_MEMORY = 50
 _TOO_LATE, _IN_TIME = 0.3, 0.05
 #: If flows stop and events go on, this many events make a checkpoint by themselves.
 _MOST_EVENTS = 8 * MOST_PENDING
+_EVENT_ROWS = 60_000
 
 
 class Recorder:
@@ -54,8 +56,8 @@ class Recorder:
         # Where there has never been a flow, events keep the time.
         only_events = not self.counts["flows"]
         current = col("ts").dt.epoch("s") < time.time() + _FUTURE_SECONDS
-        events = batch.events.filter(current)
-        writes: list[Packed | Checkpoint] = list(self._pack_events(events))
+        events = batch.events.filter(current, col("ts").dt.epoch("s") >= 3600 * self.clock.horizon)
+        writes: list[Packed | Checkpoint] = list(_pack_events(events))
         timely = 0
         rows = events if only_events else batch.flows.filter(current)
         for stretch, ends in self.clock.stretches(rows, self._keep_days, self._by_time):
@@ -63,11 +65,11 @@ class Recorder:
                 timely += len(flows)
                 writes += self._pack_flows(flows)
             if ends:
-                writes.append(self._checkpoint(midway=self.clock.pending >= MOST_PENDING))
+                midway = self.clock.pending >= MOST_PENDING or only_events
+                second = _latest_second(stretch) if midway else 3600 * self.clock.now - 1
+                writes.append(self._checkpoint()._replace(second=second))
         if self.counts["events"] - self.counts["events_at_checkpoint"] >= _MOST_EVENTS:
-            latest = events.select(col("ts").dt.epoch("us").max() // HOUR).item()
-            checkpoint = self._checkpoint(midway=True)
-            writes.append(checkpoint._replace(now=max(checkpoint.now, latest or checkpoint.now)))
+            writes.append(self._checkpoint())
         self.counts["late"] += len(batch.flows) - timely
         with self._state.transaction():
             self._commit(writes, positions)
@@ -79,7 +81,7 @@ class Recorder:
         """Make the checkpoint that was put off, if one is due."""
         due = self.clock.due
         self._by_time = True
-        self._commit([self._checkpoint(midway=True)] if due else [], positions)
+        self._commit([self._checkpoint()] if due else [], positions)
 
     def note_problems(self, tally: Tally) -> None:
         """Tell of each file that could not be read, once."""
@@ -93,29 +95,16 @@ class Recorder:
     def _pack_flows(self, flows: pl.DataFrame) -> list[Packed]:
         summarised = summarise(flows)
         hours = segments.hours_of(summarised)
-        latest = flows.select(col("ts").dt.epoch("s").max()).item()
-        self.counts["latest"] = max(self.counts["latest"], latest)
+        self.counts["latest"] = max(self.counts["latest"], _latest_second(flows))
         keyed = flows.with_columns(identify(flows)["key"])
         return [
             Packed.of(segments.PENDING_FLOWS, summarised, hours, len(flows)),
             Packed.of(segments.FLOWS, keyed, hours, len(flows)),
         ]
 
-    def _pack_events(self, events: pl.DataFrame) -> list[Packed]:
-        """A checkpoint takes events by their hour, so each hour to come has its own segment."""
-        if events.is_empty():
-            return []
-        summarised = topics.summarise(events).filter(col("hour") >= self.clock.horizon)
-        due = col("hour").cast(pl.Int64).clip(self.clock.now - 1)
-        parts = summarised.with_columns(due=due).partition_by("due", include_key=False)
-        return [
-            Packed.of(segments.PENDING_EVENTS, part, segments.hours_of(part), len(part))
-            for part in parts
-        ]
-
-    def _checkpoint(self, midway: bool) -> Checkpoint:
+    def _checkpoint(self) -> Checkpoint:
         self.counts["events_at_checkpoint"] = self.counts["events"]
-        return self.clock.checkpoint(self._keep_days, self._by_time, midway)
+        return self.clock.checkpoint(self._keep_days, self._by_time)
 
     def _note_lateness(self, flows: int, timely: int) -> None:
         if not flows or not (self._late_share or timely < flows):
@@ -145,6 +134,22 @@ class Recorder:
             state.note(clock=asdict(self.clock), counts=self.counts)
             if positions:  # a live source has none, and must not wipe those of files
                 state.note(positions=positions)
+
+
+def _latest_second(rows: pl.DataFrame) -> int:
+    return rows.select(col("ts").dt.epoch("s").max()).item()
+
+
+def _pack_events(events: pl.DataFrame) -> Iterator[Packed]:
+    """A checkpoint takes events by their time, so each segment has a short stretch of one hour."""
+    seconds = col("ts").dt.epoch("s")
+    for hour in events.with_columns(hour=seconds // 3600).partition_by("hour", include_key=False):
+        for part in (hour.sort("ts") if len(hour) > _EVENT_ROWS else hour).iter_slices(_EVENT_ROWS):
+            if len(summarised := topics.summarise(part)):
+                hours = segments.hours_of(summarised)
+                packed = Packed.of(segments.PENDING_EVENTS, summarised, hours, len(summarised))
+                low, high = part.select(low=seconds.min(), high=seconds.max()).row(0)
+                yield packed._replace(low=low, high=high)
 
 
 def _since(flows: pl.DataFrame, hour: int) -> pl.DataFrame:

@@ -140,6 +140,9 @@ class Reviewer:
                 )
                 joined = joined if kind is segments.FLOWS else summaries.merge(joined)
                 packed = Packed.of(kind, joined, hours, sum(each.size for each in small))
+                packed = packed._replace(
+                    low=min(each.low for each in small), high=max(each.high for each in small)
+                )
                 with state.transaction():
                     segments.remove(state, [each.id for each in small])
                     segments.add(state, packed, small[-1].id)

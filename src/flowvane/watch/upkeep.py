@@ -227,11 +227,11 @@ def evict(state: State, settled: Checkpoint) -> None:
 
 
 def _pending(state: State, checkpoint: Checkpoint) -> list[Segment]:
-    """Events go by their hour, since their files may be read after those of their flows."""
+    """Events go by their time, since their files may be read after those of their flows."""
     events = segments.listed(state, segments.PENDING_EVENTS)
     return [
         *segments.listed(state, segments.PENDING_FLOWS, through=checkpoint.through),
-        *(each for each in events if each.first_hour < checkpoint.now + checkpoint.midway),
+        *(each for each in events if each.low <= checkpoint.second),
     ]
 
 
