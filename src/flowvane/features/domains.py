@@ -31,6 +31,12 @@ _LOCAL_ENDINGS = (
     "arpa", "corp", "domain", "home", "internal", "intranet", "lan", "local", "localdomain",
     "localhost", "private", "workgroup",
 )  # fmt: skip
+#: Services that forward a port or a name to anyone's machine, which is dynamic DNS in effect.
+_FORWARDERS = (
+    "bore.pub", "lhr.life", "loca.lt", "localto.net", "loclx.io", "ngrok-free.app", "ngrok.app",
+    "ngrok.io", "pinggy.link", "ply.gg", "portmap.host", "portmap.io", "serveo.net",
+    "trycloudflare.com",
+)  # fmt: skip
 #: Lists of domains, and lists of host names whose domains count.
 _POPULAR_LISTS = ("tranco10k", "cisco_top20k", "microsoft", "google")
 
@@ -111,7 +117,8 @@ def _installed(package: str, file: str) -> str:
 
 @cache
 def _suffixes_and_popular() -> _Table:
-    marked = {_INSIDE: pl.Series(_LOCAL_ENDINGS), _MOVING | _SUFFIX: _listed(["dynamic-dns"])}
+    moving = _listed(["dynamic-dns"]).append(pl.Series(_FORWARDERS))
+    marked = {_INSIDE: pl.Series(_LOCAL_ENDINGS), _MOVING | _SUFFIX: moving}
     sections = _installed("publicsuffixlist", "public_suffix_list.dat").split("===BEGIN PRIVATE")
     for section, shared in zip(sections, (0, _SHARED), strict=True):
         rules = [line for line in section.splitlines()[1:] if line and not line.startswith("//")]
@@ -239,7 +246,7 @@ def _place(found: Ints, depth: int) -> tuple[int, int]:
         if found[labels] & _EXCEPTION:
             public, marks = labels - 1, 0
         elif found[labels] & _SUFFIX:
-            public, marks = labels, found[labels]
+            public, marks = labels, found[labels] | (marks & _MOVING)
         elif found[labels - 1] & _WILDCARD:
             public, marks = labels, found[labels - 1]
     labels = min(public + 1, depth)

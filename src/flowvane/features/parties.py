@@ -24,9 +24,7 @@ COLUMNS = (
     Column("looked_up", pl.Boolean(), "Whether DNS gave the host this address, under any name"),
     Column("forged", pl.Boolean(), "Whether the name was claimed for an address that it is not"),
     Column("contradicted", pl.Boolean(), "Whether DNS or the certificate shows it to be forged"),
-    Column(
-        "gibberish", pl.Boolean(), "Whether a queried or unproven domain reads like random letters"
-    ),
+    Column("gibberish", pl.Boolean(), "Whether an obscure domain reads like random letters"),
     Column("inspected", pl.Boolean(), "Whether the sensor logged its hellos, requests or queries"),
     Column("reached", pl.UInt64(), "The key of the domain that it was reached by, even inside"),
     Column("alert", pl.String(), "The sensor's worst alert on these flows in this hour"),
@@ -52,6 +50,7 @@ _INSPECTS = _CLAIMS | (col("topic") == "lookup")
 _BY_PARTY = col("topic").is_in(["connection", "lookup", "request", "executable"])
 _LEAVES = col("direction").is_in(["outbound", "transit"])
 _INTERNAL = col("direction") == "internal"
+_LESSER = ["obscure", "dynamic"]
 _PROXY_PORTS = [3128, 8080, 8118]
 #: A sensor may date an answer a little after the connection that it led to.
 _SLACK = 2 * SECOND
@@ -225,8 +224,7 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
     proxied = _INTERNAL & public & (col("proxied") | by_port)
     unconfirmed = _LEAVES & claimed & ~lookup & ~col("confirmed")
     # Large sites and hosts share their addresses, so only a lesser name contradicts a claim.
-    lesser = col("seen_standing").is_in(["obscure", "dynamic"])
-    contradicted = unconfirmed & col("looked_up") & lesser
+    contradicted = unconfirmed & col("looked_up") & col("seen_standing").is_in(_LESSER)
     impostor = unconfirmed & (col("standing") == "popular") & col("self_signed")
     own = lookup | proxied | (_LEAVES & claimed & ~contradicted)
     ours = ~_LEAVES & ~_INTERNAL & ~lookup
@@ -244,7 +242,7 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
         contradicted=contradicted | impostor,
         reached=key_of(pl.when(own).then("domain").otherwise("seen")),
         gibberish=domains.gibberish(
-            rows.select(pl.when(lookup | unconfirmed).then("domain")).to_series()
+            rows.select(pl.when(own & col("standing").is_in(_LESSER)).then("domain")).to_series()
         ),
         looked_up=col("looked_up") | lookup,
     )

@@ -220,7 +220,13 @@ SCOPES = (
     Scope(
         "visit",
         ("src_ip", "reached"),
-        (Measure("visit_channels", IS_CONNECTION, "The host's connections into this domain"),),
+        (
+            Measure(
+                "visit_channels",
+                IS_CONNECTION & (col("port") != 53),
+                "The host's connections into this domain",
+            ),
+        ),
         over=(col("reached") != 0) & (col("standing") != "popular"),
         counts="opens_channel",
         topics=("connection", "lookup"),

@@ -58,7 +58,7 @@ _SUMMED = (
     Column("failed", pl.UInt32(), "Those that were refused or never answered"),
     Column("empty", pl.UInt32(), "Flows that achieved nothing: failed, or a bare handshake"),
     Column("midstream", pl.UInt32(), "TCP flows whose opening the sensor did not see"),
-    Column("notable", pl.UInt32(), "Connections held open idle, or a topic's notable events"),
+    Column("notable", pl.UInt32(), "Idle connections, odd pings, or a topic's notable events"),
     Column("sent", pl.Int64(), "Bytes from the client, or characters in its queries or URIs"),
     Column("received", pl.Int64(), "Bytes from the server"),
     Column("packets", pl.Int64(), "Packets from the client"),
@@ -102,6 +102,17 @@ SIZE_STEPS = 8
 #: A TCP connection that stays open though next to nothing is said ties up its server.
 _HELD = (
     (col("proto") == TCP) & (col("duration") >= 20) & (col("src_bytes") + col("dst_bytes") < 5000)
+)
+
+#: Ping sends packets of one size, and gets each back once. Ethernet may pad one by 18 bytes.
+_REQUEST, _REPLY = (col(f"{end}_bytes") / col(f"{end}_packets") for end in ("src", "dst"))
+_ODD_ECHO = (
+    ports.IS_ICMP
+    & (col("src_packets") >= 10)
+    & (
+        (((_REQUEST - _REPLY).abs() > 20) & (col("dst_packets") >= 10))
+        | ((_REQUEST >= 150) & (col("src_packets") >= 50) & (_REQUEST.round() != _REQUEST))
+    )
 )
 
 _SPEECHES = {"dns": "dns", "http": "http", "ssh": "ssh", "ssl": "tls", "tls": "tls", "quic": "tls"}
@@ -181,7 +192,7 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
         src_local=col("src_local").fill_null(False),
         dst_local=col("dst_local").fill_null(False),
         login=col("service").is_in(["ssh", "ftp", "rdp", "rfb", "telnet"]).fill_null(False),
-        notable=_HELD.fill_null(False),
+        notable=(_HELD | _ODD_ECHO).fill_null(False),
         speaks=_speech(flows["service"]),
         sized=(col("src_bytes").is_not_null() & col("dst_bytes").is_not_null()) | _ONLY_SENDS,
     )

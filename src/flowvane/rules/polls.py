@@ -12,12 +12,6 @@ from flowvane.rules.thresholds import threshold
 _RETURNS = threshold("return_check_ins", 20, "Irregular check-ins that make a constant return")
 _POLLS = threshold("poll_requests", 10, "Regular requests in one connection that make a beacon")
 
-_BROWSER = Sign(
-    -12,
-    reputation.BROWSER & ~reputation.SHADY,
-    "Less worrying: the same program visits many sites, so this may be an open web page.",
-)
-
 #: People come and go, so most of their channel's time is long pauses. A program never leaves.
 _CONSTANT = (col("check_ins") >= _RETURNS) & (pl.max_horizontal("evenness", "cadence") >= 0.6)
 #: Calls at random times leave a long pause now and then, but it takes dozens to expect one.
@@ -73,7 +67,6 @@ RETURNING = on_channel(
         POOL,
         *reputation.SIGNS,
         reputation.RARE_SOFTWARE,
-        _BROWSER,
         Sign(
             -14,
             ports.among(ports.STANDING, ports.ACCOUNTS, ports.LOGIN),
@@ -115,7 +108,6 @@ POLLING = on_channel(
         WIDELY_USED,
         *reputation.SIGNS,
         reputation.RARE_SOFTWARE,
-        _BROWSER,
     ),
     paced=True,
     technique="T1071.001",

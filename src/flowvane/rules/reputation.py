@@ -56,10 +56,11 @@ MISPLACED = OUTBOUND & (
 )
 
 WELL_KNOWN = Sign(
+    # A vendor chooses its own ports, so this also makes up for `ODD_PORT`.
     pl.when(_STANDING == "known")
-    .then(-10)
+    .then(-10 - PROVEN * (4 + 12 * ports.ODD))
     .when(PROVEN)
-    .then(-34)
+    .then(-34 - 12 * ports.ODD)
     # Without look-ups a claim cannot be checked, and a Host header costs nothing to fake.
     .when(_HTTP)
     .then(-6)
@@ -89,10 +90,17 @@ RARE_SOFTWARE = Sign(
     "Less worrying: it was there from the start, and a network of this size runs rare software.",
 )
 
+OPEN_PAGE = Sign(
+    -12,
+    BROWSER & ~SHADY,
+    "Less worrying: the same program visits many sites, so this may be an open web page.",
+)
+
 NAME_SIGNS = (
     WELL_KNOWN,
     Sign(5, OBSCURE, "{domain} is not among the world's first million domains."),
-    Sign(20, DYNAMIC, "{domain} is a dynamic DNS name, which anyone can have and move at will."),
+    Sign(6, col("gibberish"), "Its name reads like random letters."),
+    Sign(20, DYNAMIC, "{domain} is a dynamic DNS or forwarding name, which anyone can have."),
     Sign(
         18,
         col("contradicted"),
@@ -132,4 +140,4 @@ PROTOCOL_SIGNS = (
     Sign(0, _HTTP & col("detail").is_not_null() & ~col("proxied"), "One request was {detail}"),
 )
 #: What every rule about a control channel weighs.
-SIGNS = (*NAME_SIGNS, *PROTOCOL_SIGNS, AMONG_PEERS, CONSUMER_PORT)
+SIGNS = (*NAME_SIGNS, *PROTOCOL_SIGNS, AMONG_PEERS, CONSUMER_PORT, OPEN_PAGE)

@@ -5,10 +5,19 @@ from polars import col
 from flowvane.features.summaries import SECOND
 from flowvane.rules import reputation
 from flowvane.rules.base import ODD_PORT, OUTBOUND, OUTBREAK, WIDELY_USED, Sign
-from flowvane.rules.channels import CARRIES_DATA, NO_SCAN, OVER_TCP, STEADY, on_channel
+from flowvane.rules.channels import CARRIES_DATA, NO_SCAN, OVER_TCP, REGULAR, STEADY, on_channel
 
 _LEAST = 30
 _REPEATS = (col("check_ins") >= 6) & (col("regularity") >= 0.8) & STEADY
+#: Too few check-ins for a beacon, but on the dot, and to a party that nobody vouches for.
+_PUNCTUAL = (
+    _REPEATS
+    & ~REGULAR
+    & CARRIES_DATA
+    & (col("cadence") >= 0.9)
+    & col("period").is_between(10, 600)
+    & (reputation.OBSCURE | reputation.SHADY)
+)
 _MAILS_OUT = (
     col("port").is_in([21, 25, 465, 587])
     & col("host_mirrored")
@@ -27,7 +36,7 @@ SUSPECT = on_channel(
     & OVER_TCP
     & ~reputation.FAMOUS
     & (CARRIES_DATA | _REPEATS | reputation.DYNAMIC)
-    & (ODD_PORT.when | reputation.SHADY | reputation.MISPLACED | _MAILS_OUT)
+    & (ODD_PORT.when | reputation.SHADY | reputation.MISPLACED | _MAILS_OUT | _PUNCTUAL)
     & ~reputation.INVENTED
     & NO_SCAN,
     base=9,
@@ -38,6 +47,8 @@ SUSPECT = on_channel(
     signs=(
         ODD_PORT,
         Sign(16, _REPEATS, "It sent much the same about every {period:span}."),
+        Sign(10, _PUNCTUAL, "The gaps hardly differ."),
+        reputation.RARE_SOFTWARE,
         Sign(
             8,
             ~_REPEATS & STEADY & CARRIES_DATA & (col("channel_attempts") >= 100),

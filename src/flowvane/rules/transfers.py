@@ -138,7 +138,8 @@ PING_TUNNEL = on_channel(
     & UNICAST
     & (_CHANNEL_PACKETS >= 10)
     & (
-        (col("channel_received") >= 1.25 * col("channel_sent") + 1000)
+        (col("channel_notable") > 0)
+        | (col("channel_received") >= 1.25 * col("channel_sent") + 1000)
         | (OUTBOUND & (_CHANNEL_PACKETS >= 100) & (col("channel_sent") >= 500 * _CHANNEL_PACKETS))
     ),
     base=42,
@@ -147,6 +148,7 @@ PING_TUNNEL = on_channel(
     "and got {channel_received:size} back.",
     signs=(
         Sign(12, ~_MIRRORED, "The replies are larger than the requests that they should repeat."),
+        Sign(4, col("channel_notable") > 0, "The packets differ in size, which a ping's never do."),
         Sign(6, OUTBOUND, "The other end is outside the network."),
     ),
     compare=("sent_per_flow", "received_per_flow"),
