@@ -28,6 +28,8 @@ _PRIVATE = tuple(
 _TO_MULTICAST = addresses.within(
     col("dst_ip"), map(ipaddress.ip_network, ("224.0.0.0/4", "255.255.255.255/32", "ff00::/8"))
 )
+# Few people list their link-local or unique local addresses as their own.
+_BOTH_PRIVATE = pl.all_horizontal(addresses.within(col(e), _PRIVATE) for e in ("src_ip", "dst_ip"))
 # x.x.x.255 is a host like any other in a larger subnet, but then it answers.
 _TO_SUBNET = (
     (col("dst_ip").cast(pl.UInt8, wrap_numerical=True) == 255)
@@ -111,7 +113,7 @@ class Home:
         direction = (
             pl.when(_TO_MULTICAST | (_TO_SUBNET & src & dst))
             .then(pl.lit("broadcast", DIRECTION))
-            .when(src & dst)
+            .when((src & dst) | (~src & ~dst & _BOTH_PRIVATE))
             .then(pl.lit("internal", DIRECTION))
             .when(src)
             .then(pl.lit("outbound", DIRECTION))

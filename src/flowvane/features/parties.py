@@ -224,7 +224,8 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
     proxied = _INTERNAL & public & (col("proxied") | by_port)
     unconfirmed = _LEAVES & claimed & ~lookup & ~col("confirmed")
     # Large sites and hosts share their addresses, so only a lesser name contradicts a claim.
-    contradicted = unconfirmed & col("looked_up") & col("seen_standing").is_in(_LESSER)
+    doubtful = unconfirmed & col("looked_up") & col("seen_standing").is_in(_LESSER)
+    contradicted = doubtful & ~col("standing").is_in(_LESSER)
     impostor = unconfirmed & (col("standing") == "popular") & col("self_signed")
     own = lookup | proxied | (_LEAVES & claimed & ~contradicted)
     ours = ~_LEAVES & ~_INTERNAL & ~lookup
@@ -238,7 +239,7 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
         name=pl.when(lookup | (claimed & ~ours)).then("name").when(~ours).then("seen_name"),
         direction=pl.when(proxied).then(pl.lit("outbound", DIRECTION)).otherwise("direction"),
         proxied=proxied,
-        forged=contradicted | impostor,
+        forged=doubtful | impostor,
         contradicted=contradicted | impostor,
         reached=key_of(pl.when(own).then("domain").otherwise("seen")),
         gibberish=domains.gibberish(
@@ -248,7 +249,7 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
     )
     # A famous name on an address that was never looked up must not hide among the real ones.
     unproven = (col("standing") == "popular") & ~col("looked_up") & ~col("proxied")
-    apart = (col("dst_ip").cast(pl.UInt64, wrap_numerical=True)) * (unproven | col("forged"))
+    apart = (col("dst_ip").cast(pl.UInt64, wrap_numerical=True)) * (unproven | col("contradicted"))
     party = pl.when(col("domain").is_not_null()).then(
         (key_of(col("domain")) ^ apart).cast(pl.UInt128)
     )

@@ -130,14 +130,14 @@ def time_of(microseconds: int) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)
 
 
-def start_word(item: pl.Expr) -> pl.Expr:
+def start_word(item: pl.Expr, size: pl.Expr) -> pl.Expr:
     """Rhythm cannot be summed, so each row leaves a word of three parts.
 
     Bits 24 and up are its millisecond within the hour. Bits 8 to 23 are its item: a source port,
     or a hash of what was asked for. Bits 0 to 7 are its size, in eighths of a doubling.
     """
-    size = ((col("sent") + 1).cast(pl.Float32).log(2) * SIZE_STEPS).cast(pl.Int64).clip(0, 255)
-    return col("first") % HOUR // 1000 * (1 << 24) + item.cast(pl.Int64) * (1 << 8) + size
+    steps = ((size + 1).cast(pl.Float32).log(2) * SIZE_STEPS).cast(pl.Int64).clip(0, 255)
+    return col("first") % HOUR // 1000 * (1 << 24) + item.cast(pl.Int64) * (1 << 8) + steps
 
 
 def identify(flows: pl.DataFrame) -> pl.DataFrame:
@@ -199,7 +199,10 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
     measures = measures.with_columns(
         last=col("first") + col("longest"),
         largest=col("sent") + col("received"),
-        start=start_word(col("src_port")),
+        # Where the sensor misses the requests, their replies show how alike they are.
+        start=start_word(
+            col("src_port"), pl.when(col("src_bytes").is_null()).then("received").otherwise("sent")
+        ),
     )
     kept = pl.selectors.by_name("evidence", "src_port", "first", *SUMMED, *PEAKS, require_all=False)
     return measures.select(kept, "start").collect(engine="in-memory")

@@ -77,7 +77,7 @@ TOPICS = (
     Topic(
         "request",
         ("http",),
-        _ALWAYS,
+        col("action").is_not_null() | col("name").is_not_null(),  # not a reply seen alone
         {
             "detail": pl.concat_str("action", "target", separator=" ", ignore_nulls=True),
             "notable": col("action").is_in(["POST", "PUT"]),
@@ -219,6 +219,6 @@ def _rows(topic: Topic, events: pl.DataFrame, named: bool) -> pl.DataFrame:
             item=item,
             **kept,
         )
-        .with_columns(start=summaries.start_word(col("item")))
+        .with_columns(start=summaries.start_word(col("item"), col("sent")))
         .collect(engine="in-memory")
     )

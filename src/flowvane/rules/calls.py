@@ -70,6 +70,11 @@ BEACON = on_channel(
             "It hardly ever missed a beat.",
         ),
         Sign(
+            5,
+            OUTBOUND & (col("check_ins") >= 1000) & (col("channel_hours") >= 12),
+            "It went on through {channel_hours:#hour}, day and night.",
+        ),
+        Sign(
             8,
             OUTBOUND
             & ~STEADY

@@ -35,8 +35,10 @@ on_channel = partial(
 
 OVER_TCP = col("proto") == TCP
 ODD_TCP_PORT = ODD_PORT._replace(when=ODD_PORT.when & OVER_TCP)
-# A sensor logs each keep-alive of an idle connection as a flow of its own.
-KEPT_ALIVE = col("channel_midstream") * 2 > col("channel_flows")
+# A sensor logs each keep-alive of an idle connection as a flow of its own, from one port.
+KEPT_ALIVE = (2 * col("channel_midstream") > col("channel_flows")) & (
+    2 * col("variety") <= col("channel_flows") + 1
+)
 CARRIES_DATA = col("channel_empty") * 2 < col("channel_flows")
 
 USUAL_SERVER = (

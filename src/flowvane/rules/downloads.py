@@ -7,6 +7,7 @@ from flowvane.rules import reputation
 from flowvane.rules.base import ODD_PORT, OUTBOUND, OUTBREAK, POPULAR, WIDELY_USED, Sign
 from flowvane.rules.channels import OVER_TCP, on_channel
 
+_WINDOWS_UPDATE = col("agent").str.starts_with("Microsoft-Delivery-Optimization").fill_null(False)
 _FETCHED = col("received") / (col("flows") - col("empty")).clip(1)
 
 #: How malware arrives on cameras, routers and servers. Updates look the same, so alone it is low.
@@ -23,7 +24,7 @@ DOWNLOAD = on_channel(
     & (col("source_channels") <= 30)
     & ~POPULAR
     & ~reputation.RANKED
-    & (~col("inspected") | reputation.SHADY),
+    & (~col("inspected") | (reputation.SHADY & ~_WINDOWS_UPDATE)),
     base=26,
     summary="{who} fetched {total_received:size} from {whom} on {what}",
     observation="{source} hardly browses, yet fetched files the size of a small program "
@@ -52,6 +53,11 @@ EXECUTABLE = on_channel(
         OUTBREAK,
         WIDELY_USED,
         *reputation.NAME_SIGNS,
+        Sign(
+            -26,
+            _WINDOWS_UPDATE & ~_DISGUISED,
+            "Less worrying: Windows fetches its updates from caches by their address.",
+        ),
         Sign(
             6,
             ~reputation.BROWSER & reputation.OBSCURE & (col("agent_channels") <= 4),

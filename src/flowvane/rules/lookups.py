@@ -58,7 +58,7 @@ TUNNEL = _through_dns(
     kind="tunnel",
     when=(col("variety") * (1 + (_LENGTH >= 50)) >= _NAMES)
     & (_NEVER_REPEATS | (col("variety") >= 10 * _NAMES))
-    & ((_LENGTH >= 8) | _ROOMY_RECORDS)
+    & ((_LENGTH >= 6) | _ROOMY_RECORDS)
     # A popular domain's own servers would get nothing out of it, but any other server could.
     & (~reputation.FAMOUS | (_STRANGE_SERVER & ~USUAL_SERVER)),
     base=33,
@@ -104,11 +104,13 @@ BEACON = _through_dns(
     paced=True,
 )
 
+# Of the domains that people and crawlers ask for, a few in a hundred do not exist. Of a
+# generator's, most do not, or half once researchers have registered some.
 _RANDOM_BURST = (col("hour_generated") >= _GENERATED) & (
-    4 * col("hour_generated") >= col("hour_domains")
+    10 * col("hour_generated") >= col("hour_domains")
 )
 _MISSING_BURST = (col("hour_missing") >= 2 * _GENERATED) & (
-    2 * col("hour_missing") >= col("hour_domains")
+    4 * col("hour_missing") >= col("hour_domains")
 )
 # A sandbox or a captive resolver answers everything, and a one-sided log shows no answers.
 _ANSWERED_BURST = (col("hour_random") >= 3 * _GENERATED) & (

@@ -80,7 +80,9 @@ TWINS = {
                 ],
             ),
             lookups(
-                every(2, 36), [f"old{a}{b}.example" for a in WORDS for b in WORDS], code="NXDOMAIN"
+                every(2, 24),
+                [f"old{a}{b}.example" for a in WORDS[:4] for b in WORDS],
+                code="NXDOMAIN",
             ),
         ],
     ),
