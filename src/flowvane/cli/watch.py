@@ -78,13 +78,15 @@ def watch(
         from flowvane.engine.settings import Settings
         from flowvane.outputs import sinks
         from flowvane.readers import ReadOptions
-        from flowvane.watch.service import Watch
+        from flowvane.watch.heap import return_freed_memory
+        from flowvane.watch.service import BATCH_SIZE, Watch
 
+        return_freed_memory()
         destinations = [sinks.sink(each, format) for each in dict.fromkeys(forward or ())]
         tally, failed, abandoned = Watch(
             source,
             state,
-            ReadOptions.parse(since, until, timezone),
+            ReadOptions.parse(since, until, timezone, batch_size=BATCH_SIZE),
             Settings.parse(home, model, allow, indicators, thresholds(config)),
             (sinks.standard_output(format), *destinations),
             capture_filter=filter,

@@ -56,7 +56,8 @@ def of_new_rows(
     Given earlier samples to learn from, it samples these rows too, and fits a baseline if none is
     known.
     """
-    shards, past.named = survey.shards_for(rows), []
+    # What is recalled about doubles the memory that a row takes.
+    shards, past.named = survey.shards_for(2 * rows), []
     tasks = [(piece, past.memory.horizon, shards) for piece in pieces]
     surveyed = survey.survey(workers.run(_scatter, tasks), shards, given, workers, past)
     past.memory.absorb()

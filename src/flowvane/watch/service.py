@@ -27,6 +27,9 @@ from flowvane.watch.reviews import HOURS_HELD_BACK, Reviews
 
 log = logging.getLogger("flowvane")
 
+#: Smaller than a scan's, since reviews need memory at the same time.
+BATCH_SIZE = 100_000
+
 _TICK = 0.5
 _PULSE_SECONDS = 2
 #: A poll that goes on for longer than this is catching up, not following.

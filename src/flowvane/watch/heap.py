@@ -1,0 +1,18 @@
+"""Keeping a long-running process from holding on to memory that it has freed."""
+
+import ctypes
+import platform
+
+# From glibc's malloc.h.
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_LARGE = 256 << 10
+
+
+def return_freed_memory() -> None:
+    """By default glibc keeps freed arrays of up to 32 MB, in a separate pool for each thread. In a
+    watcher that comes to a gigabyte. This sets the whole process, so only a command may call it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGE)
+        mallopt(_M_ARENA_MAX, 1)
