@@ -19,6 +19,8 @@ SUMS, LEAST = ("sum0", "sum1", "sum2", "sum3"), "least"
 TALLY = pl.Schema(
     {"key": pl.UInt64(), "members": pl.UInt8(), **dict.fromkeys((*SUMS, LEAST), pl.UInt32())}
 )
+#: Most scopes go by an address, so each is hashed once for them all.
+_ADDRESSES = {name: f"{name} key" for name in ("src_ip", "dst_ip", "party")}
 
 
 class Members(NamedTuple):
@@ -33,11 +35,14 @@ def members(profiles: pl.DataFrame) -> Iterator[Members]:
     """The members of each scope that has any."""
     topics = set(profiles["topic"].unique())
     scopes = [scope for scope in SCOPES if topics.intersection(scope.topics)]
+    profiles = profiles.hstack([digest(key, profiles[name]) for name, key in _ADDRESSES.items()])
     masks = profiles.lazy().select(_WITHIN[scope.name] for scope in scopes)
     for scope, within in zip(scopes, masks.collect(engine="in-memory"), strict=True):
         if within.any():
-            rows = profiles.lazy() if within.all() else profiles.lazy().filter(within)
-            found = rows.select(_SHARES[scope.name]).collect(engine="in-memory").get_columns()
+            rows = profiles if within.all() else profiles[_READ[scope.name]].filter(within)
+            found = (
+                rows.lazy().select(_SHARES[scope.name]).collect(engine="in-memory").get_columns()
+            )
             by, shares = found[: len(scope.by)], found[len(scope.by) :]
             yield Members(scope, within, digest(scope.name, *by), pl.DataFrame(shares))
 
@@ -102,10 +107,10 @@ def _within(scope: Scope) -> pl.Expr:
 
 def _shares(scope: Scope) -> list[pl.Expr]:
     """The parts of a summary's key in the scope, and then what it adds to each measure."""
-    shares = [
-        (col(part) if isinstance(part, str) else part).alias(f"by{place}")
-        for place, part in enumerate(scope.by)
-    ]
+    parts = (
+        col(_ADDRESSES.get(part, part)) if isinstance(part, str) else part for part in scope.by
+    )
+    shares = [part.alias(f"by{place}") for place, part in enumerate(parts)]
     weight, sums = col(scope.counts) if scope.counts else pl.lit(True), iter(SUMS)
     for measure in scope.measures:
         value = measure.value.cast(pl.UInt32)
@@ -117,3 +122,7 @@ def _shares(scope: Scope) -> list[pl.Expr]:
 
 _WITHIN = {scope.name: _within(scope) for scope in SCOPES}
 _SHARES = {scope.name: _shares(scope) for scope in SCOPES}
+_READ = {
+    name: sorted({column for each in shares for column in each.meta.root_names()})
+    for name, shares in _SHARES.items()
+}

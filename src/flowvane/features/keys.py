@@ -30,13 +30,16 @@ def digest(salt: str, *columns: pl.Series) -> pl.Series:
     """
     keys = np.full(len(columns[0]), zlib.crc32(salt.encode()), np.uint64)
     for column in columns:
-        if column.dtype == pl.UInt128:
-            words = to_halves(column)
-        else:
-            words = (column.cast(pl.UInt64, wrap_numerical=True).to_numpy(),)  # type: ignore[assignment]
-        for word in words:
-            _stir(keys, frozen(word))
+        for word in words_of(column):
+            _stir(keys, frozen(word.to_numpy()))
     return pl.Series(salt, keys)
+
+
+def words_of(column: pl.Series) -> list[pl.Series]:
+    """A column as the 64-bit words that `digest` takes from it. Worth keeping for an address."""
+    if column.dtype == pl.UInt128:
+        return [pl.Series(half) for half in to_halves(column)]
+    return [column if column.dtype == pl.UInt64 else column.cast(pl.UInt64, wrap_numerical=True)]
 
 
 def key_of(texts: pl.Expr) -> pl.Expr:
@@ -96,7 +99,7 @@ def locate(keys: pl.Series, among: pl.Series) -> pl.Series:
 
 
 def _integers(values: pl.Series) -> Ints:
-    return frozen(values.to_physical().cast(pl.Int64, wrap_numerical=True).to_numpy())
+    return frozen(values.to_physical().to_numpy().astype(np.int64, copy=False))
 
 
 @kernel

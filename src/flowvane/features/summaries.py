@@ -258,7 +258,7 @@ def combine(rows: pl.DataFrame, starts: pl.Series) -> pl.DataFrame:
     if rows.is_empty():
         return SUMMARY.to_frame()
     groups = Groups(rows["key"])
-    used = {column.name for column in rows if column.count()}
+    used = {column.name for column in rows if not _is_blank(column)}
     ties = rows["evidence"].hash()
     for name in used.intersection(_TEXTS):
         ties ^= rows[name].hash() * rows[name].is_not_null()
@@ -289,6 +289,10 @@ def _as_peak(numbers: pl.Series) -> pl.Series:
 def _blank(name: str, rows: int) -> pl.Series:
     """No text, the first of an enumeration, or zero."""
     return _one_blank(name).new_from_index(0, rows)
+
+
+def _is_blank(column: pl.Series) -> bool:
+    return not column.any() if column.dtype == pl.Boolean else not column.count()
 
 
 @cache

@@ -7,10 +7,11 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import polars as pl
 from polars import col
 
-from flowvane.features.keys import Groups, digest
+from flowvane.features.keys import Groups, digest, words_of
 from flowvane.features.summaries import IS_CONNECTION
 from flowvane.incidents import scores
 from flowvane.incidents.baseline import Baseline, Floats, describe
@@ -22,6 +23,9 @@ from flowvane.rules.base import PLACES, Rule, Sign
 
 if TYPE_CHECKING:  # a scan without a model need not import how one is made
     from flowvane.detector.model import Model
+
+#: Each threshold as a constant column.
+Limits = dict[str, pl.Expr]
 
 #: An incident keeps this many summaries an hour in detail, and only the totals of the rest.
 DETAIL = 400
@@ -110,15 +114,11 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
 
     Where a verdict or the allow list covers that rule, the best of the others is given as well.
     """
-    topics = {"connection", *assessed["topic"].unique()}
-    relevant = [name for name, rule in CATALOGUE.items() if topics.intersection(rule.topics)]
     limits = thresholds.as_columns(knowledge.thresholds)
-    holds = assessed.lazy().with_columns(limits).select(map(_applies, relevant))
-    matches = holds.collect(engine="in-memory").get_columns()
     # With no match at all, one rule still runs, so that finding nothing gives the columns.
-    matches = [each for each in matches if each.any()] or matches[:1]
+    matches = _matches(assessed, limits) or {UNUSUAL: pl.Series(dtype=pl.UInt32)}
     found = pl.concat(
-        _score(assessed, each.arg_true(), each.name, limits, knowledge.allow) for each in matches
+        _score(assessed, rows, name, limits, knowledge.allow) for name, rows in matches.items()
     )
     cover = (
         pl.when("allowed").then(ALLOWED).when(knowledge.verdicts.dismissed(found)).then(DISMISSED)
@@ -186,29 +186,66 @@ def _best(found: pl.DataFrame) -> pl.DataFrame:
     return found[Groups(found["key"]).argmin(-claim, ties=found["rule"])]
 
 
-@cache
-def _applies(name: str) -> pl.Expr:
-    rule = CATALOGUE[name]
-    return (col("topic").is_in(rule.topics) & rule.when).fill_null(False).alias(name)
+class _Plan(NamedTuple):
+    """Some expressions, and the columns and thresholds that they read."""
+
+    expressions: list[pl.Expr]
+    columns: list[str]
+    limits: list[str]
+
+    @classmethod
+    def of(cls, expressions: list[pl.Expr]) -> "_Plan":
+        read = {name for each in expressions for name in each.meta.root_names()}
+        limits = read & thresholds.THRESHOLDS.keys()
+        return cls(expressions, sorted(read - limits), sorted(limits))
+
+    def run(self, assessed: pl.DataFrame, rows: pl.Series, limits: Limits) -> pl.DataFrame:
+        chosen = assessed[self.columns]
+        chosen = (
+            chosen if len(rows) == len(chosen) else chosen[rows] if len(rows) else chosen.clear()
+        )
+        plan = chosen.lazy().with_columns(limits[name] for name in self.limits)
+        return plan.select(self.expressions).collect(engine="in-memory")
+
+
+def _matches(assessed: pl.DataFrame, limits: Limits) -> dict[str, pl.Series]:
+    """The rows that meet each rule's condition. A rule is tried only on its own topics."""
+    matches: dict[str, pl.Series] = {}
+    for topic in assessed["topic"].unique().sort():
+        if (plan := _conditions(topic)).expressions:
+            rows = (assessed["topic"] == topic).arg_true()
+            for holds in plan.run(assessed, rows, limits):
+                if holds.any():
+                    earlier = matches.get(holds.name, rows.clear())
+                    matches[holds.name] = earlier.append(rows.filter(holds)).sort()
+    return matches
 
 
 @cache
-def _finding(name: str) -> list[pl.Expr]:
-    """The columns of a rule's findings. Those named `by ...` are for its keys."""
+def _conditions(topic: str) -> _Plan:
+    rules = {name: rule for name, rule in CATALOGUE.items() if topic in rule.topics}
+    return _Plan.of([rule.when.alias(name) for name, rule in rules.items()])
+
+
+@cache
+def _finding(name: str) -> _Plan:
+    """The columns of a rule's findings, then those for its keys, its signs and their points."""
     rule = CATALOGUE[name]
-    signs = signs_of(rule)
-    holding = [sign.when.fill_null(False) for sign in signs]
-    bits = (holds.cast(pl.UInt64) * (1 << bit) for bit, holds in enumerate(holding))
-    return [
-        col(*_PLACE, "direction", "hour", *_AMOUNTS[1:]),
-        (~IS_CONNECTION).alias("events"),
-        *(PLACES.get(each, col(each)).to_physical().alias(f"by {each}") for each in _places(rule)),
-        *scores.from_signs(rule.base, signs, holding),
-        (col("period") * rule.paced).alias("pace"),
-        (col("request_size") * rule.paced).alias("size"),
-        pl.sum_horizontal(0, *bits).cast(pl.UInt64).alias("signs"),
-        pl.lit(name, RULE).alias("rule"),
-    ]
+    signs = list(enumerate(signs_of(rule)))
+    return _Plan.of(
+        [
+            *map(col, (*_PLACE, "direction", "hour", *_AMOUNTS[1:])),
+            (~IS_CONNECTION).alias("events"),
+            (col("period") * rule.paced).alias("pace"),
+            (col("request_size") * rule.paced).alias("size"),
+            *(
+                PLACES.get(each, col(each)).to_physical().alias(f"by {each}")
+                for each in _places(rule)
+            ),
+            *(sign.when.fill_null(False).alias(f"sign {n}") for n, sign in signs),
+            *(s.points.alias(f"points {n}") for n, s in signs if isinstance(s.points, pl.Expr)),
+        ]
+    )
 
 
 def _places(rule: Rule) -> set[str]:
@@ -216,23 +253,30 @@ def _places(rule: Rule) -> set[str]:
 
 
 def _score(
-    assessed: pl.DataFrame, rows: pl.Series, name: str, limits: list[pl.Expr], allow: AllowList
+    assessed: pl.DataFrame, rows: pl.Series, name: str, limits: Limits, allow: AllowList
 ) -> pl.DataFrame:
-    rule = CATALOGUE[name]
-    plan = assessed.lazy().select(pl.all().gather(rows)).with_columns(limits).select(_finding(name))
-    found = plan.collect(engine="in-memory").with_columns(row=rows)
-    if rule.least:
-        found = found.filter(col("score") >= rule.least)
+    rule, signs = CATALOGUE[name], signs_of(CATALOGUE[name])
+    found = _finding(name).run(assessed, rows, limits)
+    holding, points = np.empty((len(signs), len(rows)), bool), np.empty((len(signs), len(rows)))
+    for n, sign in enumerate(signs):
+        holding[n] = found[f"sign {n}"].to_numpy()
+        points[n] = found[f"points {n}"] if isinstance(sign.points, pl.Expr) else sign.points
+    bits = np.left_shift(np.uint64(1), np.arange(len(signs), dtype=np.uint64)) @ holding
+    nobody = pl.Series(np.zeros(len(found), np.uint64))
+    places = {each: words_of(found[f"by {each}"]) for each in _places(rule)}
 
     def key_of(salt: str, names: tuple[str, ...]) -> pl.Series:
-        nobody = pl.zeros(len(found), pl.UInt64, eager=True)
-        return digest(salt, nobody, *(found[f"by {each}"] for each in names))
+        return digest(salt, nobody, *(word for each in names for word in places[each]))
 
     case = key_of(rule.family, rule.subject)
     signature = key_of(rule.kind, rule.signature)
     by_address = tuple("far_address" if n == "proven_party" else n for n in rule.signature)
     relative = key_of(f"like {rule.kind}", rule.relatives) if rule.relatives else signature
-    return found.drop(f"by {each}" for each in _places(rule)).with_columns(
+    own = found[[each for each in found.columns if " " not in each]].with_columns(
+        **scores.from_signs(rule.base, signs, holding, points),
+        signs=pl.Series(bits),
+        rule=pl.lit(name, RULE),
+        row=rows,
         case=case,
         route=relative if rule.crowd else case,
         signature=signature,
@@ -240,3 +284,4 @@ def _score(
         relative=relative,
         allowed=allow.covers(found, rule.kind),
     )
+    return own.filter(col("score") >= rule.least) if rule.least else own

@@ -7,7 +7,9 @@ incident down, but only within its severity.
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Stories
@@ -25,18 +27,16 @@ _STAGE = 6
 _RELIEF = 15
 
 
-def from_signs(base: float, signs: tuple[Sign, ...], holding: list[pl.Expr]) -> list[pl.Expr]:
+def from_signs(
+    base: float, signs: tuple[Sign, ...], holding: NDArray[np.bool_], points: NDArray[np.float64]
+) -> dict[str, pl.Series]:
     """The `score`, which is a rule's base plus the points of each sign that holds, and whether
-    any of those signs `excused` it.
+    any of those signs `excused` it. The arrays have a row for each sign.
     """
-    held = list(zip(holding, signs, strict=True))
-    points = [pl.when(holds).then(sign.points).otherwise(0) for holds, sign in held]
-    floors = (holds * sign.floor for holds, sign in held if sign.floor > _LEAST)
-    total = (base + pl.sum_horizontal(0, *points)).cast(pl.Float64)
-    return [
-        total.clip(pl.max_horizontal(_LEAST, *floors), _MOST).round(1).alias("score"),
-        (pl.min_horizontal(0, *points) < 0).alias("excused"),
-    ]
+    earned = np.where(holding, np.nan_to_num(points), 0)
+    floors = np.array([sign.floor for sign in signs])[:, None] * holding
+    score = (base + earned.sum(axis=0)).clip(floors.max(axis=0, initial=_LEAST), _MOST)
+    return {"score": pl.Series(score.round(1)), "excused": pl.Series(earned.min(axis=0, initial=0) < 0)}
 
 
 def with_story(incident: Incident, stories: Stories) -> Incident:

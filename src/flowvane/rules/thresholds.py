@@ -37,8 +37,8 @@ def checked(given: Mapping[str, object]) -> dict[str, float]:
     return values
 
 
-def as_columns(own: Mapping[str, float]) -> list[pl.Expr]:
-    return [
-        pl.lit(own.get(name, each.default), pl.Float64).alias(name)
+def as_columns(own: Mapping[str, float]) -> dict[str, pl.Expr]:
+    return {
+        name: pl.lit(own.get(name, each.default), pl.Float64).alias(name)
         for name, each in THRESHOLDS.items()
-    ]
+    }
