@@ -67,7 +67,11 @@ def kerberos(times, request="TGS", src=DESK, **fields):
 
 
 def scan(folder, parts, **options):
-    """Scan the office with these flows and logs, which may be in nested lists."""
+    return flowvane.scan(write(folder, parts), **options)
+
+
+def write(folder, parts):
+    """Write the office with these flows and logs, which may be in nested lists."""
     found = defaultdict(list)
     for part in flattened(parts):
         name, rows = part if isinstance(part, Log) else ("conn", part)
@@ -80,7 +84,7 @@ def scan(folder, parts, **options):
             )
             (folder / f"{name}.log").write_text("".join(rows))
     traffic.write(folder / "conn.log", traffic.office(), *found["conn"])
-    return flowvane.scan(folder, **options)
+    return folder
 
 
 def flattened(parts):

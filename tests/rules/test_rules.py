@@ -6,13 +6,12 @@ innocent traffic that looks much the same.
 """
 
 import re
-import runpy
 import string
-from pathlib import Path
 
 import polars as pl
 import pytest
 from protocol_logs import Log, flattened, scan
+from rule_examples import ATTACKS, TWINS
 from traffic import beacon, port_scan
 
 import flowvane
@@ -29,19 +28,10 @@ from flowvane.text import Wording
 from flowvane.workers import LocalWorkers, load
 
 DECLARED = {column.name: column.dtype for column in COLUMNS}
-MODULES = {
-    path.stem: runpy.run_path(path) for path in sorted(Path(__file__).parent.glob("examples/*.py"))
-}
-ATTACKS, TWINS = (
-    {
-        f"{module}: {name}": (f"{module}.{rule}", *rest)
-        for module, examples in MODULES.items()
-        for name, (rule, *rest) in examples[table].items()
-    }
-    for table in ("ATTACKS", "TWINS")
-)
 #: These need a model or a list, and are tested with those.
-NEEDS_MORE = {"learned.CLASSIFIED", "learned.INDICATOR"}
+NEEDS_MORE = {
+    f"learned.{name}" for name in ("CLASSIFIED", "INDICATOR", "LISTED_DOMAIN", "LISTED_LOOKUP")
+}
 
 
 def fields(template):

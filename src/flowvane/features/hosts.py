@@ -70,6 +70,12 @@ TRAITS = (
         end="dst_ip",
     ),
     Trait(
+        Column("host_served_first", pl.Int64(), "When it first served one"),
+        "min",
+        pl.when(_SERVED).then("first"),
+        end="dst_ip",
+    ),
+    Trait(
         Column("host_controls", pl.Boolean(), "Whether it is a domain controller"),
         "max",
         (_SERVED & col("port").is_in([88, 3268])) | _REPLICATED,
@@ -83,12 +89,18 @@ TRAITS = (
     ),
 )
 #: The traits that a summary also gets for its destination.
-_OF_PEER = {"peer_controls": "host_controls", "peer_clients": "host_clients"}
+_OF_PEER = {
+    "peer_controls": "host_controls",
+    "peer_clients": "host_clients",
+    "peer_served_first": "host_served_first",
+}
 
 COLUMNS = (
     *(trait.column for trait in TRAITS),
     Column("peer_controls", pl.Boolean(), "Whether the destination is a domain controller"),
     Column("peer_clients", pl.Int64(), "Channels from inside that the destination served"),
+    Column("peer_served_first", pl.Int64(), "When it first served one"),
+    Column("usual_first", pl.Int64(), "When half of the inside hosts had been seen"),
     Column("inside_hosts", pl.Int64(), "Inside hosts that have called anyone"),
 )
 HOSTS = pl.Schema({"host": pl.UInt128(), **{t.column.name: t.column.dtype for t in TRAITS}})
@@ -134,5 +146,6 @@ def attach(profiles: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
         col("forged") | unproven.fill_null(False),
         col("host_controls", "host_resolves", "peer_controls").fill_null(False),
         col("host_clients", "peer_clients").fill_null(0),
+        usual_first=pl.lit(table["host_first"].quantile(0.5, "lower"), pl.Int64),
         inside_hosts=pl.lit(table["host_first"].count(), pl.Int64),
     )

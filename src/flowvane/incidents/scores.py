@@ -17,6 +17,8 @@ from flowvane.incidents.verdicts import Verdicts
 from flowvane.rules.base import Sign
 
 _LEAST, _MOST = 1, 100
+_FLOORS = np.array([severity.floor for severity in Severity])
+_CEILINGS = np.append(_FLOORS[1:] - 0.1, _MOST)
 #: A weak sign of calling out gains this much, up to `_LIFTED`, on a host that has done something
 #: of high severity.
 _IMPLICATED = 14
@@ -35,8 +37,12 @@ def from_signs(
     """
     earned = np.where(holding, np.nan_to_num(points), 0)
     floors = np.array([sign.floor for sign in signs])[:, None] * holding
-    score = (base + earned.sum(axis=0)).clip(floors.max(axis=0, initial=_LEAST), _MOST)
-    return {"score": pl.Series(score.round(1)), "excused": pl.Series(earned.min(axis=0, initial=0) < 0)}
+    least = floors.max(axis=0, initial=_LEAST)
+    firm = earned[np.array([not sign.ranks_only for sign in signs], bool)]
+    severity = np.searchsorted(_FLOORS, (base + firm.sum(axis=0)).round(1).clip(least), "right")
+    score = (base + earned.sum(axis=0)).clip(least, _CEILINGS[severity - 1])
+    excused = earned.min(axis=0, initial=0) < 0
+    return {"score": pl.Series(score.round(1)), "excused": pl.Series(excused)}
 
 
 def with_story(incident: Incident, stories: Stories) -> Incident:

@@ -31,6 +31,8 @@ class Sign(NamedTuple):
     reason: str
     #: The least score of anything that shows this sign.
     floor: float = 1
+    #: Whether its points only rank an incident within its severity.
+    ranks_only: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +111,9 @@ LASTED = (col("channel_last") - col("channel_first")) / SECOND
 FACTS = {"channel_lasted": LASTED, "history": HISTORY / SECOND}
 
 DAY = 24 * HOUR
-#: How long this host had been active before anyone here used the service, in microseconds.
-_UNUSED_FOR = col("client_began") * 60 * SECOND - col("host_first")
+#: Since when the source, or else most of the network, has been in view.
+IN_VIEW_SINCE = pl.min_horizontal("host_first", "usual_first")
+_UNUSED_FOR = col("client_began") * 60 * SECOND - IN_VIEW_SINCE
 
 
 def absent_for(microseconds: pl.Expr) -> pl.Expr:

@@ -31,6 +31,8 @@ CORROBORATION = (
         (2 + 2 * col("surprise")).clip(0, 6),
         (col("surprise") > 0) & ~INBOUND,
         "It is also unlike this network's ordinary traffic.",
+        # What is ordinary shifts with everything else that goes on, and severity must not.
+        ranks_only=True,
     ),
     Sign(15, col("classified"), "The trained model calls it an attack.", floor=45),
     _RESEMBLES,

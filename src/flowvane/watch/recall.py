@@ -20,6 +20,8 @@ _NEVER = 2**32 - 1
 _SEPARATOR = "\x1f"
 _KNOWN = [name for name in parties.KNOWN if name != "key"]
 _SUMMED_TRAITS = [trait.column.name for trait in hosts.TRAITS if trait.merge == "sum"]
+#: The only least values among the traits are times.
+_TIME_TRAITS = [trait.column.name for trait in hosts.TRAITS if trait.merge == "min"]
 
 
 class Recall(Past):
@@ -103,7 +105,7 @@ def hosts_after_a_day(known: pl.DataFrame, horizon: int, now: int) -> pl.DataFra
 
 def _retained(known: pl.DataFrame, horizon: int) -> pl.DataFrame:
     return known.drop("seen").with_columns(
-        col("host_first").clip(horizon * HOUR), col(_SUMMED_TRAITS).clip(0)
+        col(_TIME_TRAITS).clip(horizon * HOUR), col(_SUMMED_TRAITS).clip(0)
     )
 
 

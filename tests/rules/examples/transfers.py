@@ -8,7 +8,7 @@ ATTACKS = {
             chance().uniform(5 * HOUR, 6 * HOUR, 5000), port=53, proto=17, sent=80, received=120
         ),
     ),
-    "upload": ("UPLOAD", "high", lambda: backup(0)),
+    "upload": ("UPLOAD", "medium", lambda: backup(0)),
     "upload in small pieces": (
         "UPLOAD",
         "medium",
