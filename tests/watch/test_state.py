@@ -266,3 +266,12 @@ def test_an_unanswered_change_is_one_drift(site):
     for day in range(1, 4):
         site.day(new_service(day).filter(pl.col("ts") % DAY < 8 * HOUR))
     assert len(site.ask(history.drifts)) == 1
+
+
+def test_an_outbreak_does_not_become_established_by_outlasting_the_retained_days(site):
+    site.day()
+    site.ask(lambda state: state.note(keep_days=1))
+    for day in range(1, 6):
+        start = day * DAY + HOUR
+        (found,) = site.day(*(beacon(start + n, 600, src=f"10.8.0.{n}") for n in range(1, 13)))
+    assert "12 of the 20 inside hosts have taken it up" in " ".join(found.reasons)

@@ -16,7 +16,7 @@ from flowvane.console.app import create_app
 from flowvane.incidents import findings
 from flowvane.store import State, incidents, troubles
 from flowvane.store.outbox import Notice
-from flowvane.watch import reviews, service
+from flowvane.watch import review_thread, service
 
 TOKEN = "t" * 30
 PAGES = ("/", "/incidents", "/questions", "/verdicts", "/models")
@@ -60,7 +60,7 @@ def damage(folder, kind):
 
 
 def test_failing_reviews(logs, folder, monkeypatch, cli):
-    monkeypatch.setattr(reviews, "_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(review_thread, "_RETRY_SECONDS", 0.2)
     with monkeypatch.context() as broken:
         broken.setattr(findings, "judge", lambda *_: 1 / 0)
         with watched(logs, folder) as heard:
@@ -90,6 +90,7 @@ def test_a_folder_that_is_gone(logs, folder, cli):
 
 def test_a_sensor_with_a_wrong_clock(logs, folder, cli):
     with watched(logs, folder) as heard:
+        until(lambda: settled(folder, len(office())))
         append(logs / "conn.log", flows(every(1, 100, 9000 * DAY)))
         assert_shown("flows_late", "clock", folder, heard, cli)
         append(logs / "conn.log", office().with_columns(pl.col("ts") + 12 * HOUR))

@@ -24,7 +24,7 @@ from flowvane.workers import workers_at
 
 if TYPE_CHECKING:
     from flowvane.api.detector import Detector
-    from flowvane.watch.catch_up import CaughtUp
+    from flowvane.watch.nightly import CaughtUp
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def scan(
         )
     with workers_at(cluster) as workers:
         if state is not None:
-            from flowvane.watch.catch_up import SILENCE_MINUTES, catch_up
+            from flowvane.watch.nightly import SILENCE_MINUTES, catch_up
 
             minutes = SILENCE_MINUTES if silence is None else silence
             with catch_up(inputs, state, options, settings, minutes, workers, progress) as caught:

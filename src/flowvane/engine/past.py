@@ -32,7 +32,7 @@ class Past:
         return context.total(tallies)
 
     def hosts(self, tallies: pl.DataFrame) -> pl.DataFrame:
-        return hosts.merge(tallies)
+        return hosts.completed(hosts.merge(tallies))
 
 
 NOTHING = Past()

@@ -130,6 +130,11 @@ def merge(shares: pl.DataFrame) -> pl.DataFrame:
     return shares.group_by("host").agg(getattr(col(t.column.name), t.merge)() for t in TRAITS)
 
 
+def completed(merged: pl.DataFrame) -> pl.DataFrame:
+    """The table with `usual_first`, which is the same in every row."""
+    return merged.with_columns(usual_first=col("host_first").quantile(0.5, "lower").cast(pl.Int64))
+
+
 def attach(profiles: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     """Add the traits of each summary's source, which are null for an outside one.
 
@@ -141,11 +146,11 @@ def attach(profiles: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     peers = [table[trait].gather(peer).alias(n) for n, trait in _OF_PEER.items()]
     unproven = col("domain").is_not_null() & ~col("looked_up") & ~col("proxied") & LOOKUPS_SEEN
     return profiles.hstack(
-        [*(trait.gather(source) for trait in table.drop("host")), *peers]
+        [*(trait.gather(source) for trait in table.drop("host", "usual_first")), *peers]
     ).with_columns(
         col("forged") | unproven.fill_null(False),
         col("host_controls", "host_resolves", "peer_controls").fill_null(False),
         col("host_clients", "peer_clients").fill_null(0),
-        usual_first=pl.lit(table["host_first"].quantile(0.5, "lower"), pl.Int64),
+        usual_first=pl.lit(table["usual_first"].max(), pl.Int64),
         inside_hosts=pl.lit(table["host_first"].count(), pl.Int64),
     )

@@ -16,6 +16,9 @@ from flowvane.watch import histories
 from flowvane.watch.memory import PERIODS, RECENT, SCOPES, Book, Memory
 
 _BOOKS = (SCOPES, PERIODS, RECENT)
+#: A service or a server stays new for this many hours beyond the retained days, so that an
+#: outbreak does not become established merely by going on.
+_STAYS_NEW = 30 * 24
 _NEVER = 2**32 - 1
 _SEPARATOR = "\x1f"
 _KNOWN = [name for name in parties.KNOWN if name != "key"]
@@ -104,9 +107,11 @@ def hosts_after_a_day(known: pl.DataFrame, horizon: int, now: int) -> pl.DataFra
 
 
 def _retained(known: pl.DataFrame, horizon: int) -> pl.DataFrame:
-    return known.drop("seen").with_columns(
-        col(_TIME_TRAITS).clip(horizon * HOUR), col(_SUMMED_TRAITS).clip(0)
+    """A host's own history reaches back as far as that of its channels."""
+    table = known.drop("seen").with_columns(
+        col(_TIME_TRAITS).clip((horizon - _STAYS_NEW) * HOUR), col(_SUMMED_TRAITS).clip(0)
     )
+    return hosts.completed(table).with_columns(col("host_first").clip(horizon * HOUR))
 
 
 class _Totals:
@@ -132,7 +137,9 @@ class _Totals:
                 remembered[:, :-1] = remembered[:, :-1].clip(0)
                 # The only least values are times, in minutes.
                 is_time = remembered[:, -1] > 0
-                remembered[is_time, -1] = remembered[is_time, -1].clip(60 * memory.horizon)
+                remembered[is_time, -1] = remembered[is_time, -1].clip(
+                    60 * (memory.horizon - _STAYS_NEW)
+                )
                 found.append((book, rows, remembered, places))
         return found
 

@@ -22,8 +22,8 @@ from flowvane.text import span
 from flowvane.watch.clock import KEEP_DAYS
 from flowvane.watch.couriers import forwarding
 from flowvane.watch.recorder import Recorder
+from flowvane.watch.review_thread import HOURS_HELD_BACK, ReviewThread
 from flowvane.watch.reviewer import hours_behind
-from flowvane.watch.reviews import HOURS_HELD_BACK, Reviews
 
 log = logging.getLogger("flowvane")
 
@@ -68,7 +68,7 @@ class Watch:
             state = stack.enter_context(State(self.folder, create=True))
             stack.enter_context(state.sole_intake())
             state.note(keep_days=self.keep_days, questions_a_day=self.questions)
-            reviews = Reviews(self.folder, self.settings)
+            reviews = ReviewThread(self.folder, self.settings)
             intake = _Intake(self, state, reviews)
             stack.callback(intake.pulse, stopped=True)
             stack.enter_context(forwarding(self.folder, self.sinks, stop))
@@ -121,7 +121,7 @@ def _open(watch: Watch, state: State) -> LiveSource | _Files:
 
 
 class _Intake:
-    def __init__(self, watch: Watch, state: State, reviews: Reviews) -> None:
+    def __init__(self, watch: Watch, state: State, reviews: ReviewThread) -> None:
         self._watch, self._state, self._reviews = watch, state, reviews
         self._source = _open(watch, state)
         self._recorder = Recorder(state, watch.keep_days)

@@ -51,7 +51,7 @@ class _Workers(LocalWorkers):
         return super().run(checked, tasks, progress)
 
 
-class Reviews(threading.Thread):
+class ReviewThread(threading.Thread):
     def __init__(self, folder: Path, settings: Settings) -> None:
         super().__init__(daemon=True)
         self._folder, self._settings = folder, settings
