@@ -15,7 +15,7 @@ from polars import col
 from flowvane.features import rhythm
 from flowvane.features.channels import TOTALS
 from flowvane.features.keys import Groups, Ints, digest
-from flowvane.features.summaries import HOUR, SUMMED
+from flowvane.features.summaries import HOUR, IS_CONNECTION, SUMMED
 from flowvane.store.entries import Entries
 from flowvane.watch.memory import CHANNELS, RECENT, Memory
 
@@ -79,7 +79,8 @@ def join(named: pl.DataFrame, profiles: pl.DataFrame, memory: Memory) -> Joined:
     measured = _rhythm(leaders, starts, known, totals, earlier)
     latest_hour = np.maximum(channels.max(profiles["hour"]), earlier[:, _LATEST])
     after = np.column_stack([totals, latest_hour, measured])
-    memory.note(CHANNELS, _packed(keys, after, starts))
+    with_items = _needs_items(named, profiles, channels, totals)
+    memory.note(CHANNELS, _packed(keys, after, starts, with_items))
 
     joined = profiles.with_columns(
         *hourly,
@@ -183,24 +184,41 @@ def _channel_columns(remembered: Ints) -> pl.DataFrame:
     return totals.hstack(pl.DataFrame(measured, _RHYTHM, orient="row"))
 
 
-def _packed(keys: pl.Series, remembered: Ints, starts: _Starts) -> Entries:
-    """The latest starts follow the numbers, each as its gap from the last and its traits."""
+def _needs_items(
+    named: pl.DataFrame, profiles: pl.DataFrame, channels: Groups, totals: Ints
+) -> Mask:
+    """Source ports take much room, and serve only to tell which flows are one connection."""
+    flows, attempts, midstream = (
+        totals[:, _TOTALS.index(f"channel_{name}")] for name in ("flows", "attempts", "midstream")
+    )
+    copies = channels.sum(named["flows"] - profiles["flows"]).to_numpy()
+    is_event = ~profiles.select(IS_CONNECTION).to_series().to_numpy()[channels.firsts]
+    return is_event | (attempts < flows) | (midstream > 0) | (copies > 0)
+
+
+def _packed(keys: pl.Series, remembered: Ints, starts: _Starts, with_items: Mask) -> Entries:
+    """The latest starts follow the numbers, each as its difference from the one before."""
     counts = np.bincount(starts.channels, minlength=len(keys))
     kept = np.cumsum(counts)[starts.channels] - np.arange(len(starts.times)) <= STARTS_KEPT
-    counts, times = counts.clip(max=STARTS_KEPT), starts.times[kept]
-    gaps, firsts = np.diff(times, prepend=0), np.cumsum(counts) - counts
-    gaps[firsts] = times[firsts] - remembered[:, _FIRST] // 1000
+    counts = counts.clip(max=STARTS_KEPT)
+    values = np.column_stack([starts.times[kept], starts.traits[kept]])
+    values[:, 1] &= np.repeat(np.where(with_items, 0xFFFFFF, 0xFF), counts)
+    steps, firsts = np.diff(values, axis=0, prepend=0), np.cumsum(counts) - counts
+    steps[firsts] = values[firsts] - _origins(remembered)
     stored = remembered.copy()
     stored[:, _LAST] -= stored[:, _FIRST]
-    extra = np.column_stack([gaps, starts.traits[kept]]).ravel()
-    return Entries.of_numbers(keys.to_numpy(), stored, 2 * counts, extra)
+    return Entries.of_numbers(keys.to_numpy(), stored, 2 * counts, steps.ravel())
 
 
 def _unpacked(remembered: Ints, counts: Ints, extra: Ints, places: Ints) -> _Starts:
-    counts = counts // 2
-    elapsed, firsts = np.cumsum(extra[::2]), np.cumsum(counts) - counts
-    origins = remembered[:, _FIRST] // 1000 - (elapsed[firsts] - extra[::2][firsts])
-    return _Starts(np.repeat(places, counts), elapsed + np.repeat(origins, counts), extra[1::2])
+    counts, steps = counts // 2, extra.reshape(-1, 2)
+    sums, firsts = np.cumsum(steps, axis=0), np.cumsum(counts) - counts
+    values = sums + np.repeat(_origins(remembered) - sums[firsts] + steps[firsts], counts, axis=0)
+    return _Starts(np.repeat(places, counts), values[:, 0], values[:, 1])
+
+
+def _origins(remembered: Ints) -> Ints:
+    return np.column_stack([remembered[:, _FIRST] // 1000, np.zeros(len(remembered), np.int64)])
 
 
 def _matrix(frame: pl.DataFrame, names: list[str]) -> Ints:

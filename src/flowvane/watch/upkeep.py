@@ -30,7 +30,7 @@ from flowvane.workers import Workers
 Change = Callable[[State], None]
 
 #: One step of a sweep judges about this many summaries again.
-_SWEEP_ROWS = 300_000
+_SWEEP_ROWS = 120_000
 #: One job judges at most this many single hosts again.
 _MOST_HOSTS = 100
 
