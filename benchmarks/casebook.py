@@ -86,7 +86,7 @@ def _names(incident: Incident, item: dict) -> bool:
 
 
 def totals(results: Sequence[Result], top: int) -> str:
-    counts = Counter[str]()
+    counts = Counter(top=top)
     for result in results:
         counts.update(
             attacks=bool(result.items),
@@ -99,7 +99,7 @@ def totals(results: Sequence[Result], top: int) -> str:
     return (
         "{found} of {attacks} attacks in the top {top}; {listed} of {items} items listed; "
         "{false} false incidents; {others} others on attacked hosts"
-    ).format(top=top, **counts)
+    ).format_map(counts)
 
 
 def _summarised(logs: Path, shift: timedelta = timedelta()) -> Iterator[pl.DataFrame]:

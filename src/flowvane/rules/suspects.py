@@ -1,5 +1,6 @@
 """Channels too short to show a rhythm, where the name, certificate, client and port add up."""
 
+import polars as pl
 from polars import col
 
 from flowvane.features.summaries import SECOND
@@ -17,6 +18,18 @@ _PUNCTUAL = (
     & (col("cadence") >= 0.9)
     & col("period").is_between(10, 600)
     & (reputation.OBSCURE | reputation.SHADY)
+)
+#: Orders are short and their results are long, which is the reverse of a client and its server.
+_ANSWERS_ORDERS = (
+    ODD_PORT.when
+    & col("sized")
+    & CARRIES_DATA
+    & (col("channel_received") > 0)
+    & (col("channel_sent") >= 2 * col("channel_received"))
+    & (
+        col("channel_sent")
+        >= pl.when(col("channel_longest") >= 60 * SECOND).then(5000).otherwise(100_000)
+    )
 )
 _MAILS_OUT = (
     col("port").is_in([21, 25, 465, 587])
@@ -56,12 +69,13 @@ SUSPECT = on_channel(
         ),
         Sign(
             8,
-            (col("channel_longest") >= 180 * SECOND)
+            (col("channel_longest") >= 120 * SECOND)
             & CARRIES_DATA
             & (col("channel_midstream") == 0)
             & (ODD_PORT.when | reputation.SELF_SIGNED),
             "It stayed connected for {longest_session:span}.",
         ),
+        Sign(8, _ANSWERS_ORDERS, "The client did most of the talking, as a remote shell does."),
         Sign(22, _MAILS_OUT, "Password stealers send their haul out by mail or FTP."),
         OUTBREAK,
         WIDELY_USED,

@@ -13,6 +13,11 @@ from traffic import (
 )
 
 ATTACKS = {
+    "a log that shows only the replies": (
+        "BEACON",
+        "medium",
+        lambda: beacon(port=80, state="SHR").with_columns(pl.col("src_packets", "src_bytes") * 0),
+    ),
     "beacon from three hosts": (
         "BEACON",
         "medium",

@@ -2,6 +2,11 @@ from protocol_logs import hellos, requests, resolved
 from traffic import HOUR, every, flows
 
 ATTACKS = {
+    "a short reverse shell": (
+        "SUSPECT",
+        "medium",
+        lambda: flows([HOUR], port=7443, duration=200, sent=40_000, received=6000),
+    ),
     "dynamic DNS and an odd port": (
         "SUSPECT",
         "medium",

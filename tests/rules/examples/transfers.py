@@ -1,6 +1,20 @@
 from traffic import HOUR, backup, chance, every, flows, hosts
 
 ATTACKS = {
+    "pings of many sizes": (
+        "PING_TUNNEL",
+        "medium",
+        lambda: flows(
+            [HOUR],
+            proto=1,
+            src_port=8,
+            port=0,
+            packets=60,
+            sent=20_011,
+            received=20_011,
+            duration=60,
+        ),
+    ),
     "DNS in bulk to a new server": (
         "TUNNEL",
         "medium",
