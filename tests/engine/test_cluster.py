@@ -10,6 +10,7 @@ from traffic import records
 import flowvane
 from flowvane.engine import review, survey
 from flowvane.synthetic import zeek
+from flowvane.synthetic.campus import Campus
 from flowvane.synthetic.office import Office
 
 pytest.importorskip("ray")
@@ -39,6 +40,13 @@ def test_three_real_days(cluster, data):
     assert records(flowvane.scan(logs, all=True, cluster=cluster.address)) == records(
         flowvane.scan(logs, all=True)
     )
+
+
+def test_events_are_joined_to_their_flows(cluster, tmp_path):
+    zeek.write_logs(tmp_path, Campus(hosts=20, hours=3, flows=20_000, sites=400))
+    found = flowvane.scan(tmp_path, all=True, cluster=cluster.address)
+    assert any(incident.domains for incident in found)
+    assert records(found) == records(flowvane.scan(tmp_path, all=True))
 
 
 def test_flows_and_scores(cluster, logs, cli, tmp_path):

@@ -10,6 +10,7 @@ from traffic import every, flows, hosts, records
 import flowvane
 from flowvane.engine import survey
 from flowvane.synthetic import zeek
+from flowvane.synthetic.campus import Campus
 from flowvane.synthetic.office import Office
 from flowvane.workers import _choice as cluster
 from flowvane.workers import _threads as workers
@@ -110,3 +111,12 @@ def test_a_model_trained_on_labelled_flows_adds_its_opinion(tmp_path):
     assert {each.kind for each in learned} == {"learned_attack"}
     assert sum(each.flows for each in learned) >= 390
     assert any("like a known attack" in each.summary for each in learned)
+
+
+def test_events_give_the_same_in_any_batches_and_shards(tmp_path, monkeypatch):
+    zeek.write_logs(tmp_path, Campus(hosts=12, hours=3, flows=9000, sites=400))
+    expected = records(flowvane.scan(tmp_path, all=True))
+    assert any(incident["domains"] for incident in expected)
+    monkeypatch.setattr(survey, "SHARD_FLOWS", 3000)
+    backwards = sorted(tmp_path.glob("*/*"), reverse=True)
+    assert records(flowvane.scan(backwards, all=True, batch_size=777)) == expected

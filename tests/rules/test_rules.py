@@ -7,6 +7,7 @@ innocent traffic that looks much the same.
 
 import re
 import string
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -106,3 +107,9 @@ def test_a_senseless_threshold_is_refused(cli, tmp_path, line):
     (config := tmp_path / "site.toml").write_text(f"[thresholds]\n{line}\n")
     ran = cli("scan", tmp_path, "--config", config)
     assert ran.code == 2 and "site.toml" in ran.err and "scan_port" in ran.err
+
+
+def test_every_kind_and_threshold_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
+    assert all(f"| `{rule.kind}` |" in page for rule in CATALOGUE.values())
+    assert all(f"| `{name}` | {each.default:,g} |" in page for name, each in THRESHOLDS.items())
