@@ -50,4 +50,6 @@ def test_packets_give_what_their_logs_give(data, from_logs):
 def test_the_botnet_and_the_denials_of_service_of_cic_ids2017(data):
     found = flowvane.scan(next(data.glob("tables/cic-ids2017-improved/*.xz")))
     told = {(each.kind, each.destinations[0], each.ports[0]) for each in found}
+    (flood,) = [each for each in found if each.kind == "flood"]
+    assert (flood.last_seen - flood.first_seen).days == 2, "Wednesday's attacks and Friday's"
     assert {("beacon", "205.174.165.73", 8080), ("flood", "192.168.10.50", 80)} <= told

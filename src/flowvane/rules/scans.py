@@ -41,7 +41,7 @@ _MANY_PORTS = (
         (col("night_ports").fill_null(0) >= _PORTS)
         & (col("pair_fruitless") >= 0.6 * col("pair_channels"))
     )
-    | (~col("sized") & (col("pair_channels") >= 100))
+    | (~col("sized") & (col("pair_channels") >= 100) & (col("flows") < 1000))
 ) & ~(_TRACEROUTE & (col("pair_channels") <= 101))
 
 # Browsers and clocks call many servers, and lose them all at once when the line is down.
