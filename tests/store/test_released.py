@@ -8,11 +8,16 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
-from traffic import DAY, backup, beacon, write
+from protocol_logs import resolved
+from protocol_logs import write as write_logs
+from traffic import DAY, HOUR, backup, beacon, write
 
 import flowvane
+from flowvane import addresses
 from flowvane.store import State, evidence, history, incidents
+from flowvane.store.frames import pack
 from flowvane.store.status import status
 
 
@@ -71,3 +76,28 @@ State({str(folder)!r})"""
     assert dump(folder) == before
     with State(folder) as state:
         assert status(state)["verdicts"] == 2
+
+
+def test_a_beacon_whose_server_had_a_name_keeps_its_id(folder, tmp_path):
+    ends = addresses.from_text(pl.Series(["10.8.0.5", "203.0.113.50"]))
+    names = pl.DataFrame(
+        {"src_ip": ends[:1], "dst_ip": ends[1:], "origin": "tls", "text": "a.c2.example"}
+    )
+    with closing(sqlite3.connect(folder / "state.sqlite")) as db, db:
+        db.execute(
+            """INSERT INTO segments
+            SELECT NULL, 'names', max(last_hour), max(last_hour), 1, ? FROM segments""",
+            [pack(names)],
+        )
+    for night in (1, 2):
+        (logs := tmp_path / f"logs-{night}").mkdir()
+        write_logs(logs, resolved(beacon(night * DAY + HOUR, count=20 * night), "a.c2.example"))
+        assert list(flowvane.scan(logs, state=folder, new=True)) == []
+    (found,) = flowvane.scan(logs, state=folder)
+    assert (found.id, found.flows, found.domains) == ("c50a57231bf0", 120, ["c2.example"])
+
+
+def test_an_allow_list_applies_to_what_version_1_found(folder, tmp_path):
+    (allow := tmp_path / "allow.txt").write_text("203.0.113.50")
+    log = write(tmp_path / "conn.log", backup(1, src="10.8.0.9"))
+    assert list(flowvane.scan(log, state=folder, allow=allow)) == []

@@ -275,3 +275,19 @@ def test_an_outbreak_does_not_become_established_by_outlasting_the_retained_days
         start = day * DAY + HOUR
         (found,) = site.day(*(beacon(start + n, 600, src=f"10.8.0.{n}") for n in range(1, 13)))
     assert "12 of the 20 inside hosts have taken it up" in " ".join(found.reasons)
+
+
+def test_a_scan_with_more_rows_than_are_kept_in_detail_is_listed_after_the_first_day(site):
+    site.day()
+    (found,) = site.day(port_scan(DAY + HOUR, ports=5000), new=True)
+    assert (found.kind, found.flows) == ("port_scan", 5000)
+
+
+def test_an_edit_to_a_list_does_not_lower_what_it_does_not_name(site):
+    site.day()
+    site.ask(lambda state: state.note(keep_days=1))
+    site.day()
+    (before,) = site.day(backup(2, dst="203.0.113.9"))
+    site.day()
+    (allow := site.logs.parent / "allow.txt").write_text("192.0.2.99")
+    assert [(each.id, each.score) for each in site.scan(allow=allow)] == [(before.id, before.score)]

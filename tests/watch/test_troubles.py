@@ -155,3 +155,16 @@ def test_a_fault_of_our_own_does_not_exit_as_a_finding_does(logs, folder, monkey
     assert cli("scan", logs, "--state", folder).code == 3
     assert [each.cause for each in ask(folder, troubles.current)] == ["review_failed"]
     assert ask(folder, incidents.current) == []
+
+
+def test_a_nightly_scan_that_loses_a_file_or_most_flows_says_so(logs, folder, cli):
+    (logs / "stdout.log").write_text("max memory size (kbytes, -m) unlimited\n")
+    (logs / "stderr.00:00:00-01:00:00.log").write_text("listening on eth0\n")
+    (logs / "weird.log").touch()
+    assert cli("scan", logs, "--state", folder).code == 0
+    (logs / "conn.2.log.gz").write_bytes(b"\x1f\x8b\x08" + bytes(range(200)))
+    append(logs / "conn.log", beacon(count=3))
+    assert (lost := cli("scan", logs, "--state", folder)).code == 3 and "conn.2.log.gz" in lost.err
+    assert cli("scan", logs, "--state", folder).code == 0
+    append(logs / "conn.log", beacon(2 * HOUR, count=3), flows(every(1, 300, 9000 * DAY)))
+    assert (late := cli("scan", logs, "--state", folder)).code == 3 and "clock" in late.err

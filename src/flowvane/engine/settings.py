@@ -65,15 +65,14 @@ class Settings:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for settings that judge alike."""
+        """Equal for settings that judge alike, apart from their lists."""
         known, model = self.knowledge, b""
         if known.classifier:
             from flowvane.detector import model_file
 
             model = model_file.to_bytes(known.classifier)
-        lists = known.allow.fingerprint, known.indicators.fingerprint
         return hashlib.sha256(
-            repr((self.home, lists, sorted(known.thresholds.items()))).encode() + model
+            repr((self.home, sorted(known.thresholds.items()))).encode() + model
         ).hexdigest()
 
     def reloaded(self) -> Self:

@@ -100,7 +100,7 @@ COLUMNS = (
     Column("peer_controls", pl.Boolean(), "Whether the destination is a domain controller"),
     Column("peer_clients", pl.Int64(), "Channels from inside that the destination served"),
     Column("peer_served_first", pl.Int64(), "When it first served one"),
-    Column("usual_first", pl.Int64(), "When half of the inside hosts had been seen"),
+    Column("usual_first", pl.Int64(), "When a quarter of the inside hosts had been seen"),
     Column("inside_hosts", pl.Int64(), "Inside hosts that have called anyone"),
 )
 HOSTS = pl.Schema({"host": pl.UInt128(), **{t.column.name: t.column.dtype for t in TRAITS}})
@@ -132,7 +132,7 @@ def merge(shares: pl.DataFrame) -> pl.DataFrame:
 
 def completed(merged: pl.DataFrame) -> pl.DataFrame:
     """The table with `usual_first`, which is the same in every row."""
-    return merged.with_columns(usual_first=col("host_first").quantile(0.5, "lower").cast(pl.Int64))
+    return merged.with_columns(usual_first=col("host_first").quantile(0.25, "lower").cast(pl.Int64))
 
 
 def attach(profiles: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:

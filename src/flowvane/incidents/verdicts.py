@@ -38,10 +38,11 @@ class _Dismissal(NamedTuple):
     most_size: float
 
     def holds(self, sent: int, period: float, size: float) -> bool:
+        """A period or a size of 0 is not known, and so has not changed."""
         return (
             sent <= self.most_sent
-            and self.least_period <= period <= self.most_period
-            and self.least_size <= size <= self.most_size
+            and (not period or self.least_period <= period <= self.most_period)
+            and (not size or self.least_size <= size <= self.most_size)
         )
 
 
@@ -80,8 +81,8 @@ class Verdicts:
             .join(dismissals, on="judged")
             .filter(
                 col("sent") <= col("most_sent"),
-                col("pace").is_between("least_period", "most_period"),
-                col("size").is_between("least_size", "most_size"),
+                (col("pace") == 0) | col("pace").is_between("least_period", "most_period"),
+                (col("size") == 0) | col("size").is_between("least_size", "most_size"),
             )
             .select("place")
             .collect(engine="in-memory")

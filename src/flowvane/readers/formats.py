@@ -14,6 +14,8 @@ from flowvane.readers.source import HEAD_BYTES, Source
 from flowvane.readers.tally import Tally
 from flowvane.readers.text.json_records import JsonRecords
 
+EMPTY = "the file is empty"
+
 
 class Format(NamedTuple):
     """A format that is not a table of text. For those, see `dialects`.
@@ -81,7 +83,7 @@ def _whole_lines(head: bytes) -> bytes:
 
 def _why_unreadable(head: bytes, names: tuple[str, ...], is_table: bool) -> str:
     if not head.strip():
-        return "the file is empty"
+        return EMPTY
     if zeek.lacks_header(head):
         return "a Zeek log without its header; put the #fields line back at the top"
     if head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar":

@@ -111,7 +111,7 @@ LASTED = (col("channel_last") - col("channel_first")) / SECOND
 FACTS = {"channel_lasted": LASTED, "history": HISTORY / SECOND}
 
 DAY = 24 * HOUR
-#: Since when the source, or else most of the network, has been in view.
+#: Since when the source, or else a good part of the network, has been in view.
 IN_VIEW_SINCE = pl.min_horizontal("host_first", "usual_first")
 _UNUSED_FOR = col("client_began") * 60 * SECOND - IN_VIEW_SINCE
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 from polars import col
 
-from flowvane.incidents.findings import ROUTE, Findings
+from flowvane.incidents.findings import ALLOWED, ROUTE, Findings
 from flowvane.store import segments
 from flowvane.store.database import State, any_of
 from flowvane.store.segments import Kind, Owners, Packed
@@ -15,6 +15,17 @@ from flowvane.store.segments import Kind, Owners, Packed
 #: A segment of witnesses always follows that of its rows.
 _ROWS, _WITNESSES = Kind("findings"), Kind("witnesses")
 _IN_ROUTES = "route IN (SELECT value FROM json_each(?))"
+
+
+#: A route and an owner.
+Pair = tuple[int, int]
+
+
+class Standing(NamedTuple):
+    """A pair's highest score, and whether the allow list covers any of its findings."""
+
+    score: float
+    allowed: bool
 
 
 class Bundle(NamedTuple):
@@ -28,7 +39,10 @@ class Bundle(NamedTuple):
     def of(cls, found: Findings) -> "Bundle":
         hours = segments.hours_of(found.rows)
         lines = found.rows.group_by(ROUTE, "owner").agg(
-            first_hour=col("hour").min(), last_hour=col("hour").max(), score=col("score").max()
+            first_hour=col("hour").min(),
+            last_hour=col("hour").max(),
+            score=col("score").max(),
+            allowed=(col("cover") == ALLOWED).any(),
         )
         rows, witnesses = (
             Packed.of(kind, frame, hours, len(frame))
@@ -41,19 +55,26 @@ def add(state: State, bundle: Bundle) -> None:
     segment = segments.add(state, bundle.rows)
     segments.add(state, bundle.witnesses, segment + 1)
     lines = ((route, owner, segment, *rest) for route, owner, *rest in bundle.lines.iter_rows())
-    state.each("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", lines)
+    state.each("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", lines)
     _mark_stale(state, "segment = ?", segment)
 
 
-def remove(state: State, owners: Iterable[Owners], routes: Iterable[int] | None = None) -> None:
-    """Drop what was found about some hosts that have been judged again: all, or some routes."""
-    theirs = """EXISTS (SELECT 1 FROM json_each(?)
-        WHERE owner BETWEEN json_extract(value, '$[0]') AND json_extract(value, '$[1]'))"""
-    values = [any_of(owners)]
-    if routes is not None:
-        theirs, values = f"{theirs} AND {_IN_ROUTES}", [*values, any_of(routes)]
-    _mark_stale(state, theirs, *values)
-    state.rows(f"DELETE FROM findings WHERE {theirs}", *values)
+def remove(state: State, owners: Owners) -> None:
+    """Drop what was found about some hosts, which have been judged again."""
+    _mark_stale(state, "owner BETWEEN ? AND ?", *owners)
+    state.rows("DELETE FROM findings WHERE owner BETWEEN ? AND ?", *owners)
+    _drop_unused(state)
+
+
+def remove_pairs(state: State, pairs: Collection[Pair]) -> None:
+    mark_stale(
+        state,
+        (
+            (route, scored.score)
+            for (route, _), scored in standings(state, {r for r, _ in pairs}).items()
+        ),
+    )
+    state.each("DELETE FROM findings WHERE route = ? AND owner = ?", pairs)
     _drop_unused(state)
 
 
@@ -96,19 +117,19 @@ def of_routes(state: State, routes: Collection[int]) -> list[Findings]:
     return found
 
 
-def pairs_frame(pairs: Iterable[tuple[int, int]]) -> pl.DataFrame:
+def pairs_frame(pairs: Iterable[Pair]) -> pl.DataFrame:
     """Routes and owners as they are stored, in the types that findings have."""
     frame = pl.DataFrame(list(pairs), {"route": pl.Int64, "owner": pl.UInt32}, orient="row")
     return frame.with_columns(col("route").reinterpret(signed=False))
 
 
-def scores(state: State, routes: Iterable[int]) -> dict[tuple[int, int], float]:
-    """The highest score of each route and owner."""
+def standings(state: State, routes: Iterable[int]) -> dict[Pair, Standing]:
     rows = state.rows(
-        f"SELECT route, owner, max(score) FROM findings WHERE {_IN_ROUTES} GROUP BY route, owner",
+        f"""SELECT route, owner, max(score), max(allowed) FROM findings WHERE {_IN_ROUTES}
+        GROUP BY route, owner""",
         any_of(routes),
     )
-    return {(route, owner): score for route, owner, score in rows}
+    return {(route, owner): Standing(score, bool(allowed)) for route, owner, score, allowed in rows}
 
 
 def mark_stale(state: State, scored: Iterable[tuple[int, float]]) -> None:

@@ -37,5 +37,7 @@ def unpack(packed: bytes, schema: pl.Schema) -> pl.DataFrame:
     )
     frame = plain.with_columns(wholes)
     if schema == summaries.SUMMARY:
+        if "speaks" not in frame.columns:  # format 1 did not keep it, so it was not "unknown"
+            frame = frame.with_columns(speaks=pl.lit("other"))
         frame = summaries.completed(frame)
     return frame.select(schema.names()).cast(schema)

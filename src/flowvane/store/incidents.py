@@ -115,6 +115,19 @@ def fold_into(state: State, id: str, others: Iterable[str]) -> None:
     state.rows(f"DELETE FROM incidents WHERE id {_IN}", folded)
 
 
+def name_heir(state: State, id: str, heir: str, route: int) -> None:
+    state.rows("INSERT OR IGNORE INTO links VALUES ('heir', ?, ?)", heir, id)
+    state.rows("UPDATE incidents SET route = ? WHERE id = ?", route, id)
+
+
+def inherited_ids(state: State, heirs: Iterable[str]) -> dict[str, str]:
+    rows = state.rows(
+        f"SELECT name, id FROM links WHERE kind = 'heir' AND name {_IN} ORDER BY id DESC",
+        any_of(heirs),
+    )
+    return {row["name"]: row["id"] for row in rows}
+
+
 def withdraw(state: State, ids: Iterable[str]) -> None:
     state.rows(f"UPDATE incidents SET withdrawn = 1 WHERE id {_IN}", any_of(ids))
 

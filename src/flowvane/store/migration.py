@@ -1,6 +1,7 @@
 """Bringing a state folder of format 1 up to format 2. The caller makes it one transaction."""
 
 import json
+import re
 import time
 from itertools import product
 from typing import Any
@@ -9,15 +10,28 @@ import polars as pl
 from polars import col
 
 from flowvane import addresses
+from flowvane.features import topics
 from flowvane.features.keys import digest
-from flowvane.store import incidents
+from flowvane.features.summaries import HOUR
+from flowvane.schema import EVENT, LONGEST_TEXT
+from flowvane.store import incidents, segments
 from flowvane.store.database import State, schema
+from flowvane.store.segments import Kind, Packed
 
 #: In format 1, a verdict on one of these covered the destination's whole subnet.
 _BY_SUBNET = (
     "beacon", "callback", "long_session", "large_upload", "tunnel", "download", "unusual",
     "learned_attack",
 )  # fmt: skip
+
+_NAMES = Kind(
+    "names",
+    pl.Schema({"src_ip": pl.UInt128, "dst_ip": pl.UInt128, "origin": pl.String, "text": pl.String}),
+)
+#: Format 1 kept a beacon's period and request size only in its words.
+_PERIOD = re.compile(r"gaps were near ([\d,.]+) (s|min|h|days)\.")
+_SIZE = re.compile(r"sent about the same ([\d,.]+) (B|kB|MB)\.")
+_UNITS = {"s": 1, "min": 60, "h": 3600, "days": 86_400, "B": 1, "kB": 1e3, "MB": 1e6}
 
 _FLOWS_AT_ONCE = 1_000_000
 
@@ -35,15 +49,43 @@ ALTER TABLE incidents RENAME COLUMN through TO route;
 UPDATE incidents SET route = 0;
 UPDATE links SET kind = 'signature' WHERE kind = 'behaviour';
 ALTER TABLE hours RENAME TO earlier_hours;
-DELETE FROM segments WHERE kind = 'names';
 """
 
 
 def upgrade(state: State) -> None:
     state.script(_BEFORE)
     state.script(schema())
+    _upgrade_names(state)
     _upgrade_context(state)
     _upgrade_incidents(state)
+
+
+def _upgrade_names(state: State) -> None:
+    """Each name that a host had for an address becomes the answer to a look-up."""
+    for segment in (stored := segments.listed(state, _NAMES)):
+        answers = (
+            segment.read(state)
+            .filter(col("origin") != "alert")
+            .select(
+                "src_ip",
+                "dst_ip",
+                ts=pl.lit(segment.last_hour * HOUR).cast(EVENT["ts"]),
+                kind=pl.lit("answer", EVENT["kind"]),
+                name=col("text")
+                .str.to_lowercase()
+                .str.replace(r"\.?(:\d+)?$", "")
+                .str.head(LONGEST_TEXT),
+                uid=pl.lit(""),
+            )
+        )
+        events = pl.concat([EVENT.to_frame(), answers], how="diagonal")
+        if len(summarised := topics.summarise(events)):
+            hours = segments.hours_of(summarised)
+            segments.add(
+                state, Packed.of(segments.PENDING_EVENTS, summarised, hours, len(summarised))
+            )
+    segments.remove(state, [segment.id for segment in stored])
+    state.note(inherits=True)
 
 
 def _upgrade_context(state: State) -> None:
@@ -73,9 +115,9 @@ def _upgrade_context(state: State) -> None:
 def _upgrade_incidents(state: State) -> None:
     records = {id: json.loads(text) for id, text in state.rows("SELECT id, record FROM records")}
     narrowed = _narrowed_signatures(records)
-    _upgrade_verdicts(state, narrowed)
+    _upgrade_verdicts(state, records, narrowed)
     for id, record in records.items():
-        record["trace"] = _with_conducts(record["trace"], narrowed.get(id, {}))
+        record["trace"] = _with_conducts(record["trace"], record, narrowed.get(id, {}))
     state.each(
         "UPDATE records SET record = ? WHERE id = ?",
         ((json.dumps(record), id) for id, record in records.items()),
@@ -87,7 +129,7 @@ def _upgrade_incidents(state: State) -> None:
     _reweigh(state)
     for number, text in state.rows("SELECT number, body FROM outbox"):
         if waiting := (body := json.loads(text)).get("incident"):
-            waiting["trace"] = _with_conducts(waiting["trace"], {})
+            waiting["trace"] = _with_conducts(waiting["trace"], waiting, {})
             state.rows("UPDATE outbox SET body = ? WHERE number = ?", json.dumps(body), number)
 
 
@@ -97,7 +139,9 @@ def _reweigh(state: State) -> None:
     incidents.note_standing(state, incidents.weighed(state, (row["id"] for row in rows)))
 
 
-def _upgrade_verdicts(state: State, narrowed: dict[str, dict[int, set[int]]]) -> None:
+def _upgrade_verdicts(
+    state: State, records: dict[str, Record], narrowed: dict[str, dict[int, set[int]]]
+) -> None:
     """Each verdict keeps covering the addresses that its incident had."""
     rows = state.rows(
         """SELECT number, trace, coalesce(
@@ -106,16 +150,26 @@ def _upgrade_verdicts(state: State, narrowed: dict[str, dict[int, set[int]]]) ->
         ) FROM verdicts"""
     )
     traces = (
-        (json.dumps(_with_conducts(json.loads(trace), narrowed.get(id, {}))), number)
+        (
+            json.dumps(
+                _with_conducts(json.loads(trace), records.get(id, {}), narrowed.get(id, {}))
+            ),
+            number,
+        )
         for number, trace, id in rows
     )
     state.each("UPDATE verdicts SET trace = ? WHERE number = ?", traces)
 
 
-def _with_conducts(trace: list[Any], narrowed: dict[int, set[int]]) -> list[Any]:
+def _with_conducts(trace: list[Any], record: Record, narrowed: dict[int, set[int]]) -> list[Any]:
     summaries, signatures, *rest = trace
     keys = sorted({new for old in signatures for new in narrowed.get(old, [old])})
-    return [summaries, [[key, key, 0, 0] for key in keys], *rest]
+    words = " ".join(record["reasons"]) if record.get("kind") == "beacon" else ""
+    pace = [
+        float(found[1].replace(",", "")) * _UNITS[found[2]] if found else 0
+        for found in (_PERIOD.search(words), _SIZE.search(words))
+    ]
+    return [summaries, [[key, key, *pace] for key in keys], *rest]
 
 
 def _narrowed_signatures(records: dict[str, Record]) -> dict[str, dict[int, set[int]]]:

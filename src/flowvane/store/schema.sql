@@ -35,6 +35,7 @@ CREATE TABLE IF NOT EXISTS findings (
     first_hour INTEGER NOT NULL,
     last_hour INTEGER NOT NULL,
     score REAL NOT NULL,
+    allowed INTEGER NOT NULL,
     PRIMARY KEY (segment, route, owner)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS findings_by_route ON findings (route);
@@ -94,7 +95,7 @@ CREATE TABLE IF NOT EXISTS records (
     flows BLOB
 );
 
--- What else leads to an incident: an `alias`, a `host`, or a `signature` in hexadecimal.
+-- What else leads to an incident: an `alias`, an `heir`, a `host`, or a `signature` in hexadecimal.
 CREATE TABLE IF NOT EXISTS links (
     kind TEXT NOT NULL,
     name TEXT NOT NULL,

@@ -24,7 +24,7 @@ def latest_time(state: State) -> float:
     return state.value("SELECT max(coalesce(undone, time)) FROM verdicts") or 0
 
 
-def findings_judged_since(state: State, time: float) -> list[tuple[int, int]]:
+def findings_judged_since(state: State, time: float) -> set[tuple[int, int]]:
     """The routes and owners of the incidents with a verdict given or undone after that time."""
     rows = state.rows(
         """SELECT DISTINCT route, owner FROM verdicts
@@ -33,4 +33,4 @@ def findings_judged_since(state: State, time: float) -> list[tuple[int, int]]:
         WHERE coalesce(undone, time) > ?""",
         time,
     )
-    return [(route, owner) for route, owner in rows]
+    return {(route, owner) for route, owner in rows}

@@ -129,7 +129,9 @@ def latest(parts: list[Findings]) -> Findings:
         )
         for frames in zip(*parts, strict=True)
     )
-    newest = rows.group_by("route", "key").agg(col("part").max())
+    # A witness's own row may have been trimmed.
+    keyed = pl.concat(frame.select("route", "key", "part") for frame in (rows, witnesses))
+    newest = keyed.group_by("route", "key").agg(col("part").max())
     rows = pl.concat(
         [
             rows.join(newest, on=["route", "key", "part"], how="semi"),

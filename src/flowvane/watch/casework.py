@@ -14,9 +14,10 @@ from flowvane.incidents.stories import Deed, Stories
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.store import State, deeds, evidence, findings, history, incidents, outbox, verdicts
 from flowvane.store.incidents import Stored
-from flowvane.watch import appraisal
+from flowvane.watch import appraisal, inheritance
 from flowvane.watch.clock import DAWN
 from flowvane.watch.draft import URGENT, Draft
+from flowvane.watch.inheritance import as_heir
 
 #: Incidents without a verdict are dropped after this long, and past this many the least severe.
 KEPT_DAYS = 90
@@ -29,30 +30,41 @@ _OUTLASTS_ITS_CAUSE = "indicator"
 def tell(state: State, routes: Collection[int], draft: Draft) -> None:
     """Work out the incidents of some routes again."""
     horizon, drafted = state.fact("horizon", DAWN), draft.of_routes(routes)
-    folded, allowed = Folded([], [], {}), set[int]()
+    folded, found = Folded([], [], {}), None
     if parts := findings.of_routes(state, routes) + drafted:
         found = Findings(*(f.filter(col("hour") >= horizon) for f in appraisal.latest(parts)))
-        allowed = set(_routes_of(found.witnesses.filter(col("cover") == ALLOWED)))
         if len(found.witnesses):
             # Wording goes by the anchor, so that it is the same whenever it is worked out.
             usual = draft.knowledge.anchor or draft.knowledge.baseline
             folded = episodes.fold(found, usual, DETAIL)
     with state.transaction():
-        stories = _stories(state, routes, folded.deeds)
+        stories, old_ids, allowed = _stories(state, routes, folded.deeds), {}, set[int]()
+        if found:
+            old_ids = inheritance.inherit(state, folded, found.witnesses)
+            allowed = set(_routes_of(found.witnesses.filter(col("cover") == ALLOWED)))
         told = [
-            (scores.with_story(each, stories), folded.routes[each.id]) for each in folded.incidents
+            (
+                as_heir(scores.with_story(each, stories), old_ids.get(each.id)),
+                folded.routes[each.id],
+            )
+            for each in folded.incidents
         ]
         changed, kept = keep(state, told, horizon)
-        incidents.withdraw(
-            state,
-            (
-                incident.id
-                for incident, route, *_ in incidents.of_routes(state, routes)
-                if incident.id not in kept
-                and not continuity.began_before(incident, horizon)
-                and (incident.kind != _OUTLASTS_ITS_CAUSE or route in allowed)
-            ),
+        gone = (
+            incident.id
+            for incident, route, *_ in incidents.of_routes(state, routes)
+            if incident.id not in kept
+            and (
+                route in allowed
+                or not (
+                    continuity.began_before(incident, horizon)
+                    or incident.kind == _OUTLASTS_ITS_CAUSE
+                )
+            )
         )
+        incidents.withdraw(state, gone)
+        if found:
+            inheritance.withdraw_allowed(state, found.witnesses)
         findings.mark_told(
             state, routes, {route for part in drafted for route in _routes_of(part.rows)}
         )

@@ -69,15 +69,17 @@ def catch_up(
                 f"all {tally.flows:,} new flows are older than the days that {folder} keeps, or "
                 "dated in the future; scan them without --state"
             )
+        troubles.clear(state, "source_gone", "The input is there.")
+        troubles.clear(state, "list_unreadable", "The lists can be read again.")
         _review(state, settings, workers)
         _check_silence(state, began, 60 * silence_minutes)
         due = casework.news(state)
         hours = pl.DataFrame(history.hours_with_times(state), HOURS, orient="row")
+        # A loss that is over, such as a damaged block, counts only for the run that met it.
         blind = [
             each.message
             for each in troubles.current(state)
-            if each.cause == "source_silent"
-            or (each.cause == "block_damaged" and each.noted >= began)
+            if not each.until or each.noted >= began
         ]
         yield CaughtUp(
             incidents.current(state, since=horizon * 3600),
@@ -93,10 +95,11 @@ def catch_up(
 
 def _require_input(state: State, recorder: Recorder, tally: Tally) -> None:
     """Nothing new is no error on a rerun, unless something new could not be read."""
-    unknown = tally.problems.keys() - state.fact("unreadable_files", [])
+    known = state.fact("unreadable_files", [])
+    unknown = tally.problems.keys() - known
     is_rerun = recorder.counts["flows"] + recorder.counts["events"] > 0
     if is_rerun and unknown:
-        recorder.note_problems(tally)
+        recorder.note_problems(tally, known)
     if not is_rerun or tally.skipped or unknown:
         tally.require_flows()
     state.note(unreadable_files=list(tally.problems))

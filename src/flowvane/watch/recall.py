@@ -43,6 +43,7 @@ class Recall(Past):
     def name(self, summaries: pl.DataFrame, home: Home) -> pl.DataFrame:
         entries, _ = self.memory.recall(RECENT, parties.wanted(summaries))
         named, learnt = parties.name(summaries, home, _names_in(entries))
+        self.memory.note(RECENT, entries)  # a name holds for as long as its address is in use
         if len(learnt):
             self.memory.note(RECENT, _as_entries(learnt))
         return named

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from polars import col
 from flowvane.features import topics
 from flowvane.features.summaries import HOUR, SECOND, identify, summarise
 from flowvane.readers import Batch, Tally
+from flowvane.readers.formats import EMPTY
 from flowvane.store import State, segments, troubles
 from flowvane.store.segments import Packed
 from flowvane.text import count
@@ -83,9 +85,11 @@ class Recorder:
         self._by_time = True
         self._commit([self._checkpoint()] if due else [], positions)
 
-    def note_problems(self, tally: Tally) -> None:
-        """Tell of each file that could not be read, once."""
-        if new := [file for file in tally.problems if file not in self._problems]:
+    def note_problems(self, tally: Tally, known: Iterable[str] = ()) -> None:
+        """Tell once of each file that could not be read, unless an earlier run has."""
+        self._problems.update(known)
+        lost = (file for file, cause in tally.problems.items() if _may_hold_traffic(file, cause))
+        if new := [file for file in lost if file not in self._problems]:
             self._problems.update(new)
             others = len(self._problems) - 1
             more = f" The same goes for {count(others, 'other file')}." if others else ""
@@ -134,6 +138,11 @@ class Recorder:
             state.note(clock=asdict(self.clock), counts=self.counts)
             if positions:  # a live source has none, and must not wipe those of files
                 state.note(positions=positions)
+
+
+def _may_hold_traffic(file: str, cause: str) -> bool:
+    """ZeekControl rotates Zeek's own messages along with its logs."""
+    return cause != EMPTY and not Path(file).name.startswith(("stdout.", "stderr."))
 
 
 def _latest_second(rows: pl.DataFrame) -> int:

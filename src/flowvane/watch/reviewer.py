@@ -14,7 +14,7 @@ from flowvane.incidents.findings import rules_fingerprint
 from flowvane.store import State, findings, history, segments, verdicts
 from flowvane.store.ledger import Ledger
 from flowvane.store.segments import Packed
-from flowvane.watch import baselines, casework, upkeep
+from flowvane.watch import baselines, casework, second_looks, upkeep
 from flowvane.watch.clock import DAWN, ENOUGH_PENDING, Checkpoint, Clock
 from flowvane.watch.draft import URGENT, Draft
 from flowvane.watch.upkeep import Change, Upkeep
@@ -52,7 +52,8 @@ class Reviewer:
         self._draft: Draft | None = None
         self._drafted_with: object = None
         self._spare_after = self._behind_after = 0.0
-        self._models: tuple[object, str] = (DAWN, "")
+        self._models: object = None
+        self._attacks: list[int] = []
         if state.fact("rules") != (rules := rules_fingerprint()):
             with state.transaction():
                 findings.forget(state)
@@ -85,11 +86,20 @@ class Reviewer:
             draft = self._current_draft()
             if not draft and not waiting:
                 return None  # the draft's sample must show the verdicts first
-            return Job(partial(self._upkeep.learn_from_verdicts, draft.ordinary if draft else None))
+            return Job(
+                partial(
+                    second_looks.learn_from_verdicts,
+                    self._upkeep,
+                    draft.ordinary if draft else None,
+                )
+            )
         if waiting:
             return Job(partial(self._upkeep.settle, waiting[0])) if may_settle else None
         if shares := state.fact("sweep"):
-            return Job(partial(self._upkeep.sweep, tuple(shares[0])), can_wait=len(shares) > 1)
+            return Job(
+                partial(second_looks.sweep, self._upkeep, tuple(shares[0])),
+                can_wait=len(shares) > 1,
+            )
         return None
 
     def apply(self, change: Change) -> None:
@@ -199,15 +209,20 @@ class Reviewer:
     def _notice_changes(self) -> None:
         """What has been settled is judged again when a list, a setting or a model changes."""
         state = self._state
-        if self._models[0] != (models := (history.active_version(state), state.fact("pinned"))):
-            confirmed = baselines.knowledge_of(state, self._upkeep.settings.knowledge).confirmed
-            attacks = 0 if confirmed is None else zlib.crc32(confirmed.tobytes())
-            self._models = models, f"{attacks} {models[1]}"
-        judged_with = f"{self._upkeep.settings.fingerprint} {self._models[1]}"
-        if state.fact("judged_with") != judged_with:
+        settings, pinned = self._upkeep.settings, state.fact("pinned")
+        if self._models != (models := (history.active_version(state), pinned)):
+            confirmed = baselines.knowledge_of(state, settings.knowledge).confirmed
+            rows = () if confirmed is None else confirmed
+            self._models, self._attacks = models, sorted(zlib.crc32(row.tobytes()) for row in rows)
+        lists = [settings.knowledge.allow.fingerprint, settings.knowledge.indicators.fingerprint]
+        now = {"settings": [settings.fingerprint, pinned], "attacks": self._attacks, "lists": lists}
+        if (before := state.fact("judged_with") or {}) != now:
+            only_adds = before.get("settings") == now["settings"] and set(before["attacks"]) <= set(
+                self._attacks
+            )
             with state.transaction():
-                upkeep.begin_sweep(state)
-                state.note(judged_with=judged_with)
+                second_looks.begin_sweep(state, replacing=not only_adds)
+                state.note(judged_with=now)
 
     def _eviction_due(self) -> bool:
         """Old days go once every incident has been told with them, and before more is settled."""

@@ -1,9 +1,11 @@
-"""The slow jobs of a state folder. Each works out a `Change` without writing, so that it can run
-beside the drafts and be abandoned at any moment.
+"""Settling a checkpoint, and forgetting old days.
+
+A slow job works out a `Change` without writing, so that it can run beside the drafts and be
+abandoned at any moment.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from flowvane.features.home import Home
 from flowvane.features.summaries import HOUR
 from flowvane.incidents.findings import ROUTE, Findings, Knowledge
 from flowvane.incidents.incident import Severity
-from flowvane.store import State, findings, history, ledger, segments, shelves, verdicts
+from flowvane.store import State, findings, history, ledger, segments, shelves
 from flowvane.store.findings import Bundle
 from flowvane.store.ledger import Ledger
 from flowvane.store.segments import EVERYONE, Owners, Segment
@@ -29,10 +31,10 @@ from flowvane.workers import Workers
 #: Stores a job's result. It is called inside a transaction.
 Change = Callable[[State], None]
 
-#: One step of a sweep judges about this many summaries again.
-_SWEEP_ROWS = 120_000
+#: About this many summaries are judged again at once.
+_SHARE_ROWS = 120_000
 #: One job judges at most this many single hosts again.
-_MOST_HOSTS = 100
+MOST_HOSTS = 100
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Upkeep:
         def change(state: State) -> None:
             segments.remove(state, [each.id for each in pending])
             if anew:
-                findings.remove(state, [EVERYONE])
+                findings.remove(state, EVERYONE)
             for bundle in bundles:
                 findings.add(state, bundle)
             for run in runs:
@@ -107,71 +109,6 @@ class Upkeep:
 
         return change
 
-    def learn_from_verdicts(self, drafted: pl.DataFrame | None) -> Change:
-        """Judge again what the latest verdicts are about, and teach them to the models."""
-        with State(self.folder) as state:
-            revision, latest = verdicts.revision(state), verdicts.latest_time(state)
-            pairs = verdicts.findings_judged_since(state, state.fact("verdicts_learnt_at", 0))
-            routes = {route for route, _ in pairs}
-            owners = sorted({(owner, owner) for _, owner in pairs})
-            past, samples = self._settled_past(state), samples_of(state)
-            known = self._knowledge(state, samples)
-            again = appraisal.of_hosts(
-                owners[:_MOST_HOSTS], past, known, self.workers, sampling=True
-            )
-            bundle = None
-            if again:
-                found = _of_hosts(again.findings, owners[:_MOST_HOSTS])
-                others = set(findings.scores(state, found.rows.select(ROUTE).to_series().unique()))
-                bundle = _bundle(found, skipping={pair for pair in others if pair[0] not in routes})
-            samples += [
-                each for each in (again.ordinary if again else None, drafted) if each is not None
-            ]
-            sample = appraisal.merged_sample(samples, past.memory.horizon) if samples else None
-            version = baselines.learn(state, sample, known, "Verdicts changed", may_freeze=False)
-
-        def change(state: State) -> None:
-            if again:
-                findings.remove(state, owners[:_MOST_HOSTS], routes)
-            if bundle:
-                findings.add(state, bundle)
-            if owners[_MOST_HOSTS:]:
-                begin_sweep(state)
-            if again and sample is not None:
-                segments.replace_only(state, segments.SAMPLE, sample)
-            if version:
-                history.add_version(state, version)
-            state.note(verdicts_learnt=revision, verdicts_learnt_at=latest)
-
-        return change
-
-    def sweep(self, owners: Owners) -> Change:
-        """Judge one share of the hosts again, after a list, a setting or a model has changed."""
-        with State(self.folder) as state:
-            past, known = self._settled_past(state), self._knowledge(state, samples_of(state))
-            begun = state.fact("sweeps")
-        again = appraisal.of_hosts([owners], past, known, self.workers)
-        bundle = again and _bundle(again.findings)
-
-        def change(state: State) -> None:
-            findings.remove(state, [owners])
-            if bundle:
-                findings.add(state, bundle)
-            if state.fact("sweeps") == begun:
-                state.note(sweep=state.fact("sweep")[1:])
-            if not state.fact("sweep"):
-                self.stored.forget()
-
-        return change
-
-    def _settled_past(self, state: State) -> Recall:
-        settled = state.fact("settled")
-        return self.past(state, Checkpoint(*settled).now if settled else DAWN)
-
-    def _knowledge(self, state: State, samples: list[pl.DataFrame]) -> Knowledge:
-        known = baselines.knowledge_of(state, self.settings.knowledge)
-        return baselines.with_baseline(known, samples)
-
     def _completed(self, state: State, found: Findings, past: Recall, known: Knowledge) -> Findings:
         """With the rows before this checkpoint's, for what has just become worth listing.
 
@@ -183,10 +120,10 @@ class Upkeep:
         pairs = appraisal.beginnings(
             found, listed_pairs(state, found), col("channel_first") < day_ends
         )
-        return appraisal.with_beginnings(found, pairs.head(_MOST_HOSTS), past, known, self.workers)
+        return appraisal.with_beginnings(found, pairs.head(MOST_HOSTS), past, known, self.workers)
 
     def _all_again(self, state: State, past: Recall, known: Knowledge) -> Iterator[Findings]:
-        for owners in _shares(shelves.rows_held(state) + sum(map(len, past.named))):
+        for owners in shares_of(shelves.rows_held(state) + sum(map(len, past.named))):
             if again := appraisal.of_hosts([owners], past, known, self.workers):
                 yield again.findings
 
@@ -199,19 +136,8 @@ def samples_of(state: State) -> list[pl.DataFrame]:
 def listed_pairs(state: State, found: Findings) -> list[tuple[int, int]]:
     """The routes and owners among these findings whose settled ones are worth listing."""
     routes = found.witnesses.filter(appraisal.TELLING).select(ROUTE).to_series().unique()
-    scores = findings.scores(state, routes)
-    return [pair for pair, score in scores.items() if score >= Severity.MEDIUM.floor]
-
-
-def begin_sweep(state: State) -> None:
-    """Queue every host to be judged again. A sweep under way goes on from where it is."""
-    rows, waiting = shelves.rows_held(state), state.fact("sweep", [])
-    shares = _shares(rows) if rows else []
-    reached = waiting[0][0] if waiting else 0
-    state.note(
-        sweep=sorted(shares, key=lambda share: share[1] < reached),
-        sweeps=state.fact("sweeps", 0) + 1,
-    )
+    standings = findings.standings(state, routes).items()
+    return [pair for pair, standing in standings if standing.score >= Severity.MEDIUM.floor]
 
 
 def evict(state: State, settled: Checkpoint) -> None:
@@ -235,17 +161,8 @@ def _pending(state: State, checkpoint: Checkpoint) -> list[Segment]:
     ]
 
 
-def _shares(rows: int) -> list[Owners]:
-    count = 1 << max(math.ceil(math.log2(max(rows, 1) / _SWEEP_ROWS)), 0)
+def shares_of(rows: int) -> list[Owners]:
+    """Even shares of all owners, each small enough to judge at once."""
+    count = 1 << max(math.ceil(math.log2(max(rows, 1) / _SHARE_ROWS)), 0)
     width = (EVERYONE[1] + 1) // count
     return [(low, low + width - 1) for low in range(0, EVERYONE[1], width)]
-
-
-def _of_hosts(found: Findings, owners: list[Owners]) -> Findings:
-    return Findings(*(part.filter(shelves.among(col("owner"), owners)) for part in found))
-
-
-def _bundle(found: Findings, skipping: Iterable[tuple[int, int]] = ()) -> Bundle | None:
-    pairs = findings.pairs_frame(skipping)
-    kept = Findings(*(part.join(pairs, on=["route", "owner"], how="anti") for part in found))
-    return Bundle.of(kept) if len(kept.rows) else None
