@@ -191,11 +191,13 @@ def cost_of_new_flows() -> None:
 
 def room_for_old_flows() -> None:
     with watching() as watcher:
-        counted = {}
+        counted, logs = {}, WEEKS.hour(12)
+        # A look-up counts as one event here, however many addresses its answer has.
+        rows_for_each_flow = sum(map(len, logs.values())) / len(logs["conn"])
         for day in range(WEEKS.hours // 24):
             took = watcher.take_in(files_of(WEEKS, range(24 * day, 24 * day + 24)))
             now = status(watcher.state)
-            counted[day] = now["flows"] + now["events"]
+            counted[day] = now["flows"] * rows_for_each_flow
             if day and day % 7 == 0:
                 horizon = watcher.state.fact("horizon") - WEEKS.start.timestamp() * 1e6 // HOUR
                 retained = counted[day] - counted.get(horizon // 24 - 1, 0)

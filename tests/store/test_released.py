@@ -11,8 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from protocol_logs import resolved
-from protocol_logs import write as write_logs
-from traffic import DAY, HOUR, backup, beacon, write
+from traffic import DAY, backup, beacon, write
 
 import flowvane
 from flowvane import addresses
@@ -91,7 +90,11 @@ def test_a_beacon_whose_server_had_a_name_keeps_its_id(folder, tmp_path):
         )
     for night in (1, 2):
         (logs := tmp_path / f"logs-{night}").mkdir()
-        write_logs(logs, resolved(beacon(night * DAY + HOUR, count=20 * night), "a.c2.example"))
+        checking_in, asking, lookups = resolved(
+            beacon(night * DAY, count=20 * night), "a.c2.example"
+        )
+        write(logs / "conn.log", checking_in, asking)
+        lookups.rows.write_ndjson(logs / "dns.log")
         assert list(flowvane.scan(logs, state=folder, new=True)) == []
     (found,) = flowvane.scan(logs, state=folder)
     assert (found.id, found.flows, found.domains) == ("c50a57231bf0", 120, ["c2.example"])

@@ -78,10 +78,10 @@ def watch(
         from flowvane.engine.settings import Settings
         from flowvane.outputs import sinks
         from flowvane.readers import ReadOptions
-        from flowvane.watch.heap import return_freed_memory
+        from flowvane.watch.heap import limit_pools
         from flowvane.watch.service import BATCH_SIZE, Watch
 
-        return_freed_memory()
+        limit_pools()
         destinations = [sinks.sink(each, format) for each in dict.fromkeys(forward or ())]
         tally, failed, abandoned = Watch(
             source,

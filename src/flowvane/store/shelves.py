@@ -34,7 +34,7 @@ def shared_owner(owner: pl.Expr, shares: int) -> pl.Expr:
 
 def packed(named: pl.DataFrame) -> Iterator[Packed]:
     rows = named.hstack([owners_of(named)]).sort("owner", "party", "port", "hour")
-    for shelf in _masked(rows).with_columns(col("last") - col("first")).iter_slices(_ROWS):
+    for shelf in _shifted(_masked(rows), -1).iter_slices(_ROWS):
         low, high = shelf["owner"][0], shelf["owner"][-1]
         whole = Packed.of(_SHELF, shelf.drop("owner"), segments.hours_of(shelf), len(shelf))
         yield whole._replace(low=low, high=high)
@@ -50,7 +50,7 @@ def read(state: State, owners: list[Owners], since: int) -> Iterator[pl.DataFram
         near = [(low, high) for low, high in owners if low <= shelf.high and shelf.low <= high]
         if near and shelf.last_hour >= since:
             rows = theirs(shelf.read(state).filter(col("hour") >= since), near)
-            yield _masked(rows).with_columns(col("last") + col("first"))
+            yield _masked(_shifted(rows, 1))
 
 
 def theirs(rows: pl.DataFrame, owners: Iterable[Owners]) -> pl.DataFrame:
@@ -72,6 +72,14 @@ def merge(named: pl.DataFrame) -> pl.DataFrame:
 
 def evict(state: State, before_hour: int) -> None:
     segments.evict(state, _SHELF, before_hour)
+
+
+def _shifted(rows: pl.DataFrame, sign: int) -> pl.DataFrame:
+    """For a summary of one flow, two of its numbers follow from the others, and are stored as 0."""
+    return rows.with_columns(
+        col("last") + sign * (col("first") + col("longest")),
+        col("largest") + sign * (col("flows") == 1) * (col("sent") + col("received")),
+    )
 
 
 def _masked(rows: pl.DataFrame) -> pl.DataFrame:

@@ -56,8 +56,8 @@ def of_new_rows(
     Given earlier samples to learn from, it samples these rows too, and fits a baseline if none is
     known.
     """
-    # What is recalled about doubles the memory that a row takes.
-    shards, past.named = survey.shards_for(2 * rows), []
+    # What is recalled about trebles the memory that a row takes.
+    shards, past.named = survey.shards_for(3 * rows), []
     tasks = [(piece, past.memory.horizon, shards) for piece in pieces]
     surveyed = survey.survey(workers.run(_scatter, tasks), shards, given, workers, past)
     past.memory.absorb()

@@ -7,13 +7,20 @@ import platform
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE = 2 << 20
 
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
-def return_freed_memory() -> None:
+
+def limit_pools() -> None:
     """By default glibc keeps freed arrays of up to 32 MB, in a separate pool for each thread. In a
     watcher that comes to a gigabyte. This sets the whole process, so only a command may call it.
     """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGE)
-        mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_TRIM_THRESHOLD, 8 * _LARGE)
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 8 * _LARGE)
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def return_freed_memory() -> None:
+    """Give back the gaps that a large job has left between what is still in use."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

@@ -23,6 +23,8 @@ Mask = NDArray[np.bool_]
 
 #: A channel's rhythm is measured over its new starts and this many before them.
 STARTS_KEPT = 128
+#: Most channels are erratic, and their earlier starts would only hide a rhythm that begins later.
+_ERRATIC_STARTS = 8
 #: With fewer check-ins in view, a rhythm may be chance, so it is not credited to earlier ones.
 _ENOUGH_CHECK_INS = 30
 _ALL_DIFFERENT = 0.9
@@ -37,6 +39,7 @@ _TOTALS = [total.name for total in TOTALS]
 _RHYTHM = [column.name for column in rhythm.BY_CHANNEL]
 _REMEMBERED = [*_TOTALS, "latest_hour", *_RHYTHM]
 _FIRST, _LAST, _HOURS = map(_TOTALS.index, ("channel_first", "channel_last", "channel_hours"))
+_CHECK_INS, _VARIETY = map(_RHYTHM.index, ("check_ins", "variety"))
 _LATEST = len(_TOTALS)
 #: Which of the remembered numbers grow with time.
 _AMOUNTS = np.isin(_REMEMBERED, list({*_TOTALS, "variety"} - {"channel_first", "channel_last"}))
@@ -80,7 +83,10 @@ def join(named: pl.DataFrame, profiles: pl.DataFrame, memory: Memory) -> Joined:
     latest_hour = np.maximum(channels.max(profiles["hour"]), earlier[:, _LATEST])
     after = np.column_stack([totals, latest_hour, measured])
     with_items = _needs_items(named, profiles, channels, totals)
-    memory.note(CHANNELS, _packed(keys, after, starts, with_items))
+    most = np.where(
+        _is_erratic(measured / _THOUSANDTHS) & ~with_items, _ERRATIC_STARTS, STARTS_KEPT
+    )
+    memory.note(CHANNELS, _packed(keys, after, starts, most, with_items))
 
     joined = profiles.with_columns(
         *hourly,
@@ -166,16 +172,26 @@ def _rhythm(
         again, attempts = rhythm.retrace(
             leaders.filter(pl.Series(known)), counts, starts.times[chosen], starts.traits[chosen]
         )
-        check_ins, variety = _RHYTHM.index("check_ins"), _RHYTHM.index("variety")
+        added = measured[known] + earlier[known, _LATEST + 1 :] / _THOUSANDTHS
         whole = np.maximum(totals[known, _TOTALS.index("channel_attempts")] / attempts.clip(1), 1)
-        again[:, check_ins] *= np.where(again[:, check_ins] >= _ENOUGH_CHECK_INS, whole, 1)
+        in_view = again[:, _CHECK_INS]
+        again[:, _CHECK_INS] = np.select(
+            [in_view >= _ENOUGH_CHECK_INS, (whole > 1) & _is_erratic(again)],
+            [in_view * whole, np.minimum(in_view * whole, added[:, _CHECK_INS])],
+            in_view,
+        ).round()
         # Items that never repeat in view are taken to be new to the channel as well.
-        fresh = (again[:, variety] >= _ALL_DIFFERENT * attempts) * measured[known, variety]
-        former = earlier[known, _REMEMBERED.index("variety")] / _THOUSANDTHS
-        again[:, variety] = np.maximum(again[:, variety], former + fresh * (counts > STARTS_KEPT))
-        again[:, check_ins] = again[:, check_ins].round()
+        repeat = (again[:, _VARIETY] < _ALL_DIFFERENT * attempts) | (whole == 1)
+        at_least = added[:, _VARIETY] - repeat * measured[known, _VARIETY]
+        again[:, _VARIETY] = np.maximum(again[:, _VARIETY], at_least)
         measured[known] = again
     return (measured * _THOUSANDTHS).round().astype(np.int64)
+
+
+def _is_erratic(measured: NDArray[np.float64]) -> Mask:
+    """Whether a channel has shown that it comes and goes as a person's browsing does."""
+    shares = measured[:, [_RHYTHM.index(n) for n in ("regularity", "cadence", "evenness")]]
+    return (measured[:, _CHECK_INS] >= _ERRATIC_STARTS) & (shares < 0.5).all(axis=1)
 
 
 def _channel_columns(remembered: Ints) -> pl.DataFrame:
@@ -196,11 +212,15 @@ def _needs_items(
     return is_event | (attempts < flows) | (midstream > 0) | (copies > 0)
 
 
-def _packed(keys: pl.Series, remembered: Ints, starts: _Starts, with_items: Mask) -> Entries:
+def _packed(
+    keys: pl.Series, remembered: Ints, starts: _Starts, most: Ints, with_items: Mask
+) -> Entries:
     """The latest starts follow the numbers, each as its difference from the one before."""
     counts = np.bincount(starts.channels, minlength=len(keys))
-    kept = np.cumsum(counts)[starts.channels] - np.arange(len(starts.times)) <= STARTS_KEPT
-    counts = counts.clip(max=STARTS_KEPT)
+    kept = (
+        np.cumsum(counts)[starts.channels] - np.arange(len(starts.times)) <= most[starts.channels]
+    )
+    counts = np.minimum(counts, most)
     values = np.column_stack([starts.times[kept], starts.traits[kept]])
     values[:, 1] &= np.repeat(np.where(with_items, 0xFFFFFF, 0xFF), counts)
     steps, firsts = np.diff(values, axis=0, prepend=0), np.cumsum(counts) - counts

@@ -12,6 +12,7 @@ from flowvane.engine.settings import Settings
 from flowvane.errors import FlowvaneError
 from flowvane.store import State, troubles
 from flowvane.watch import casework
+from flowvane.watch.heap import return_freed_memory
 from flowvane.watch.reviewer import Reviewer, hours_behind
 from flowvane.watch.upkeep import Change
 from flowvane.workers import MEMORY, LocalWorkers, Pieces, Yields
@@ -131,6 +132,8 @@ class ReviewThread(threading.Thread):
         if self._job and self._job.done():
             job, self._job = self._job, None
             reviewer.apply(job.result())
+            del job  # which holds all that was stored
+            return_freed_memory()
             if self._job_can_wait:
                 now = time.monotonic()
                 self._sweep_after = now + _SWEEP_REST * (now - self._job_began)
