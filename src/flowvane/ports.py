@@ -44,6 +44,11 @@ OTHER = {
 NAMES = OTHER | STANDING | ACCOUNTS | ADMIN | LOGIN | HOUSEKEEPING | DNS | WEB
 
 #: Ports of ordinary software that are not in `NAMES`, on which a feature of stored models depends.
+CLUSTER = {6443: "Kubernetes"}
+INDUSTRIAL = {
+    102: "S7", 502: "Modbus", 2404: "IEC 104", 4840: "OPC UA", 20000: "DNP3", 44818: "EtherNet/IP",
+    47808: "BACnet",
+}  # fmt: skip
 SHARING = {
     **dict.fromkeys([*range(6881, 6890), 6969, 51413], "BitTorrent"), 4001: "IPFS", 4662: "eMule",
     4672: "eMule", 6346: "Gnutella", 8333: "Bitcoin", 18080: "Monero", 22000: "Syncthing",
@@ -93,7 +98,10 @@ def among(*tables: dict[int, str]) -> pl.Expr:
     return pl.col("port").is_in([port for table in tables for port in table])
 
 
-ODD = ~among(NAMES) & (pl.col("port") != 0)
+#: Stored models depend on `UNNAMED`, so it cannot change. Rules use `ODD`.
+UNNAMED = ~among(NAMES) & (pl.col("port") != 0)
+#: Industrial protocols belong inside a network. Across its edge, their ports are as odd as any.
+ODD = UNNAMED & ~among(CLUSTER) & ~(among(INDUSTRIAL) & (pl.col("direction") == "internal"))
 ROUTINE = among(DNS, HOUSEKEEPING) | IS_ICMP
 
 

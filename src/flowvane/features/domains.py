@@ -252,10 +252,10 @@ def _place(found: Ints, depth: int) -> tuple[int, int]:
     labels = min(public + 1, depth)
     if found[1] & _INSIDE:
         return labels, _LOCAL
-    if marks & _MOVING:
-        return labels, _DYNAMIC
     if found[labels] & _ECHO:
         return labels, _MIRROR
+    if marks & _MOVING:
+        return labels, _DYNAMIC
     if found[labels] & _FAMOUS:
         return labels, _POPULAR
     return labels, _TENANT if marks & _SHARED else _OBSCURE

@@ -65,7 +65,7 @@ FEATURES = (
     Feature("udp", col("proto") == UDP, "is UDP", "flag"),
     Feature("web_port", ports.among(ports.WEB), "uses a web port", "flag"),
     Feature("admin_port", ports.among(ports.ADMIN, ports.LOGIN), "uses a login port", "flag"),
-    Feature("odd_port", ports.ODD, "uses a port of no well-known service", "flag"),
+    Feature("odd_port", ports.UNNAMED, "uses a port of no well-known service", "flag"),
 )
 NAMES = [feature.name for feature in FEATURES]
 

@@ -94,6 +94,7 @@ class Home:
         evident = _evident_networks(unplaced, at_least=_EVIDENT_SHARE * len(pairs))
 
         ends = pl.concat([pairs["src_ip"], pairs["dst_ip"]]).to_frame("address")
+        ends = ends.filter(col("address") != 0)  # an event may name only one end
         sources = []
         if pairs["src_local"].any() or pairs["dst_local"].any():
             sources.append("addresses that the sensor marks as local")

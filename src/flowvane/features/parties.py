@@ -27,7 +27,7 @@ COLUMNS = (
     Column("gibberish", pl.Boolean(), "Whether an obscure domain reads like random letters"),
     Column("inspected", pl.Boolean(), "Whether the sensor logged its hellos, requests or queries"),
     Column("reached", pl.UInt64(), "The key of the domain that it was reached by, even inside"),
-    Column("alert", pl.String(), "The sensor's worst alert on these flows in this hour"),
+    Column("alert", pl.String(), "The sensor's alerts on these flows in this hour, worst first"),
 )
 NAMED = pl.Schema({**SUMMARY, **{column.name: column.dtype for column in COLUMNS}})
 
@@ -52,6 +52,7 @@ _LEAVES = col("direction").is_in(["outbound", "transit"])
 _INTERNAL = col("direction") == "internal"
 _LESSER = ["obscure", "dynamic"]
 _PROXY_PORTS = [3128, 8080, 8118]
+_MOST_ALERTS = 3
 #: A sensor may date an answer a little after the connection that it led to.
 _SLACK = 2 * SECOND
 _DAWN = -(1 << 40) * HOUR // 1000
@@ -154,11 +155,18 @@ def _with_alerts(rows: pl.DataFrame) -> pl.DataFrame:
     alerts = rows.filter(col("topic") == "alert")
     if alerts.is_empty():
         return rows.with_columns(alert=pl.lit(None, pl.String))
-    worst = alerts.sort("urgency", "detail").unique("flow_key", keep="last")
+    worst = (
+        alerts.sort("urgency", "detail", descending=True)
+        .group_by("flow_key")
+        .agg(
+            alert=col("detail").unique(maintain_order=True).head(_MOST_ALERTS).str.join("; "),
+            worst=col("urgency").max(),
+        )
+    )
     own = col("topic") == "alert"
-    return rows.join(
-        worst.select("flow_key", alert="detail", worst="urgency"), on="flow_key", how="left"
-    ).with_columns(pl.when(own).then("urgency").otherwise(col("worst").fill_null(0)))
+    return rows.join(worst, on="flow_key", how="left").with_columns(
+        pl.when(own).then("urgency").otherwise(col("worst").fill_null(0))
+    )
 
 
 def _with_claims(rows: pl.DataFrame) -> pl.DataFrame:

@@ -21,6 +21,10 @@ TO_A_PEER = (col("port") >= 1024) & ports.ODD & col("domain").is_null()
 #: An hour's upload that is too small to be reported by itself.
 SMALL_UPLOAD = (col("sent") >= 1e6) & (col("sent") >= 4 * col("received")) & col("sized")
 
+#: The path of a summary's first request, and that request's query string.
+PATH = col("detail").str.extract(r"^\S+ (?:http://[^/]*)?(/[^?]*)")
+QUERY = col("detail").str.extract(r"\?(.*)")
+
 #: The bytes from which what one channel sent out is no longer everyday traffic.
 LARGE_UPLOAD = 20e6
 
@@ -61,6 +65,17 @@ _NIGHT = (col("hour") + 3) // 24
 _UNRANKED = col("standing").is_in(["obscure", "dynamic"])
 _MISSING = _UNRANKED & (2 * col("failed") >= col("flows"))
 _RANDOM = _UNRANKED & col("gibberish")
+_UPWARDS = col("src_ip") < col("dst_ip")
+_ENTERS = IS_CONNECTION & ports.among(ports.ADMIN) & ~FRUITLESS
+_CARRIES_A_MESSAGE = (col("notable") > 0) | (QUERY.str.len_bytes() >= 30)
+#: Many unrelated sites have these: a front page, and a BitTorrent tracker's two addresses.
+_COMMON_PATH = PATH.str.contains(r"^/(index\.\w+)?$|/(announce|scrape)(\.php)?$")
+_UNWELCOME = (2 * col("failed") > col("flows")) | ~col("agent").str.starts_with(
+    "Mozilla/"
+).fill_null(False)
+
+#: Whether the destination itself opened an administrative connection to the source that day.
+REVERSED = (pl.when(_UPWARDS).then("entries_down").otherwise("entries_up") > 0).fill_null(False)
 
 SCOPES = (
     Scope(
@@ -193,6 +208,7 @@ SCOPES = (
         (
             Measure("peer_channels", _ONE, "Bare addresses called on odd ports today"),
             Measure("peer_sharing", ports.among(ports.SHARING), "Those on file-sharing ports"),
+            Measure("peer_answering", ~FRUITLESS, "Those that answered with data"),
         ),
         over=_OUTBOUND & TO_A_PEER,
         counts="opens_day",
@@ -273,6 +289,33 @@ SCOPES = (
         (Measure("census_hosts", _ONE, "Hosts asked today to list shares, sessions or accounts"),),
         counts="opens_day",
         topics=("enumeration",),
+    ),
+    Scope(
+        "path",
+        ("src_ip", key_of(PATH), _DAY),
+        (
+            Measure("path_domains", _ONE, "Obscure domains sent a message at this path today"),
+            Measure("path_unwelcome", _UNWELCOME, "Those with errors, or no browser's user agent"),
+        ),
+        over=_OUTBOUND & _UNRANKED & _CARRIES_A_MESSAGE & ~_COMMON_PATH,
+        counts="opens_day",
+        topics=("request",),
+    ),
+    # Two inside hosts, whichever of them called.
+    Scope(
+        "couple",
+        (
+            pl.when(_UPWARDS).then("src_ip").otherwise("dst_ip"),
+            pl.when(_UPWARDS).then("dst_ip").otherwise("src_ip"),
+            _DAY,
+        ),
+        (
+            Measure("entries_up", _ENTERS & _UPWARDS, "Admin channels from the lower address"),
+            Measure("entries_down", _ENTERS & ~_UPWARDS, "Those from the higher address"),
+        ),
+        over=(col("direction") == "internal") & ~FRUITLESS & (_ENTERS | ports.ODD | ~IS_CONNECTION),
+        counts="opens_day",
+        topics=("connection", "coercion"),
     ),
 )
 COLUMNS = tuple(

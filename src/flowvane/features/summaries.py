@@ -29,7 +29,7 @@ TOPIC = pl.Enum(
     [
         "connection", "lookup", "answer", "request", "hello", "certificate", "executable", "lease",
         "alert", "service", "task", "execution", "planting", "replication", "secrets",
-        "enumeration", "refusal", "ticket",
+        "enumeration", "refusal", "ticket", "logon", "netlogon", "coercion", "renaming",
     ]
 )  # fmt: skip
 #: The protocols that rules tell apart. Where a channel's flows differ, the last of these counts.

@@ -58,6 +58,18 @@ _LISTS_PEOPLE = _operations(
 _BAD_LOGIN = col("outcome").str.contains("PREAUTH_FAILED|C_PRINCIPAL_UNKNOWN|CLIENT_REVOKED")
 #: Services that run under a machine's account, whose password is too long to crack.
 _MACHINE_SERVICE = col("target").str.contains(r"(?i)^(krbtgt|host|cifs|ldap|gc|rpcss)/|\$(@|$)")
+#: Calls that make a server open a path of the caller's choice, and so log on there.
+_OPENS_A_PATH = _operations(
+    "EfsRpc(OpenFileRaw|EncryptFile|DecryptFile|Query(Users|Recovery)|AddUsers|RemoveUsers)",
+    "NetrDfs(Add|Remove)StdRoot",
+)
+#: A document's name with a further ending, other than those of copies, archives and sidecars.
+_RELABELLED = col("target").str.contains(
+    r"(?i)\.(docx?|xlsx?|pptx?|pdf|rtf|txt|csv|jpe?g|png)\.[^\\]+$"
+) & ~col("target").str.contains(
+    r"(?i)(\.(tmp|temp|bak|old|lnk|part|partial|crdownload|zip|gz|7z|xmp|xml|json|txt|pdf|jpe?g"
+    r"|png|webp|md5|sha\d+|sig|asc)|:.*)$"
+)
 
 TOPICS = (
     Topic(
@@ -166,6 +178,27 @@ TOPICS = (
         (col("action") == "TGS") & col("failed").ne_missing(True) & ~_MACHINE_SERVICE,
         {"detail": col("target"), "notable": col("detail").str.contains("^(rc4|des)")},
         item=col("target").str.to_lowercase(),
+    ),
+    Topic(
+        "logon",
+        ("kerberos",),
+        (col("action") == "AS") & ~_BAD_LOGIN.fill_null(False),
+        {"notable": col("detail").str.contains("^(rc4|des)") & col("failed").ne_missing(True)},
+        item=col("agent").str.to_lowercase(),
+    ),
+    Topic("netlogon", ("rpc",), _operations("NetrServerAuthenticate"), _OPERATION),
+    Topic(
+        "coercion",
+        ("rpc",),
+        _OPENS_A_PATH | _operations("RpcRemoteFindFirstPrinterChangeNotification"),
+        _OPERATION | {"notable": _OPENS_A_PATH},
+    ),
+    Topic(
+        "renaming",
+        ("smb_file",),
+        col("action").str.contains("RENAME|WRITE") & _RELABELLED,
+        {"detail": col("target")},
+        item=col("target"),
     ),
 )
 

@@ -52,7 +52,7 @@ def with_likeness(profiles: pl.DataFrame) -> pl.DataFrame:
     # Whoever makes a failed attempt, and on whichever port, it is the same thing.
     traits = profiles.lazy().select(
         pl.when(~FRUITLESS).then("src_ip").otherwise(0),
-        pl.when(~FRUITLESS & ~ports.ODD).then("port").otherwise(0),
+        pl.when(~FRUITLESS & ~ports.UNNAMED).then("port").otherwise(0),
         "proto",
         "hour",
         *sizes,

@@ -143,6 +143,16 @@ _OFF_THE_TRACK = (col("neighbour_channels") - col("client_channels") <= 4) & (
     col("inside_hosts") >= 10
 )
 ALONE = _FEW_CLIENTS & _OFF_THE_TRACK
+#: An inside host that serves next to nothing but this, and that the source turned to while in view.
+#: An intruder's own machine looks so, and so does a host that relays for one.
+LONE_SERVER = (
+    INTERNAL
+    & (col("proto") == TCP)
+    & (ports.ODD | ports.among(ports.WEB))
+    & (col("peer_clients") <= col("client_channels") + 1)
+    & (_FEW_CLIENTS | NEW_SERVICE)
+    & (pl.max_horizontal(60, 3 * col("period")) * SECOND <= HISTORY)
+).fill_null(False)
 
 # Rule sets give the top severity to breaches of policy too, such as running Dropbox.
 SEVERE_ALERT = (col("urgency") == 3) & ~pl.coalesce("alert", "detail").str.contains(
@@ -157,9 +167,17 @@ ODD_PORT = Sign(
     ports.ODD & ~_JOINED_MIDWAY & ~INBOUND & ~col("proxied"),
     "No everyday service uses {service}.",
 )
+#: Nearly every host has called it by name from the first hour, as with a management agent.
+_INSTALLED_EVERYWHERE = (
+    (col("client_channels") >= 5)
+    & (_CLIENT_SHARE >= 0.8)
+    & (_UNUSED_FOR < HOUR)
+    & col("looked_up")
+    & (col("standing") != "dynamic")
+)
 WIDELY_USED = Sign(
     # Malware reaches a few hosts of a small network as easily as an updater does.
-    pl.when(col("client_channels") >= 8).then(-22).otherwise(-6),
+    pl.when((col("client_channels") >= 8) | _INSTALLED_EVERYWHERE).then(-22).otherwise(-6),
     POPULAR,
     "Less worrying: {client_channels:n} of the {inside_hosts:n} inside hosts use this service.",
 )

@@ -12,6 +12,7 @@ from flowvane.rules.base import (
     INBOUND,
     INTERNAL,
     LASTED,
+    LONE_SERVER,
     ODD_PORT,
     OUTBOUND,
     OUTBREAK,
@@ -30,9 +31,11 @@ from flowvane.rules.channels import (
     ODD_TCP_PORT,
     OVER_TCP,
     POOL,
+    PROBES,
     REGULAR,
     SESSION,
     STEADY,
+    STREAM,
     USUAL_SERVER,
     on_channel,
 )
@@ -95,6 +98,7 @@ BEACON = on_channel(
         *reputation.SIGNS,
         reputation.RARE_SOFTWARE,
         POOL,
+        PROBES,
         Sign(
             -12,
             (col("fleet_channels") - col("client_channels") >= 6)
@@ -111,7 +115,8 @@ BEACON = on_channel(
         Sign(
             -10, INBOUND & (LASTED < 3600), "Less worrying: it was brief, like a crawler's visit."
         ),
-        Sign(-22, INTERNAL, "Less worrying: both ends are inside the network."),
+        Sign(-22, INTERNAL & ~LONE_SERVER, "Less worrying: both ends are inside the network."),
+        Sign(0, LONE_SERVER, "{destination} is inside the network, but serves little else."),
         Sign(
             -12,
             ports.among(ports.STANDING, ports.ACCOUNTS, ports.LOGIN),
@@ -162,6 +167,7 @@ CALLBACK = on_channel(
             reputation.PROVEN & col("domain").is_not_null() & ~reputation.DYNAMIC,
             "Less worrying: the name resolves, and a device retries its vendor for ever.",
         ),
+        PROBES,
         Sign(-16, _OFFLINE, "Less worrying: the host could not reach many other sites either."),
         Sign(-24, col("port") == 25, "Less worrying: mail servers retry for days by design."),
         Sign(-34, INTERNAL, "Less worrying: inside a network this is most often a stale setting."),
@@ -208,7 +214,8 @@ LONG_SESSION = on_channel(
     when=(pl.when(_LIKE_A_SHELL).then(45 * 60).otherwise(_LONG * 3600) <= SESSION)
     & (OUTBOUND | (INBOUND & (SESSION >= 8 * 3600)))
     & CARRIES_DATA
-    & ~ports.ROUTINE,
+    & ~ports.ROUTINE
+    & ~reputation.INVENTED,
     base=20,
     summary="{who} stayed connected to {whom} on {what} for {session:span}",
     observation="In that time {source} sent {channel_sent:size} "
@@ -221,7 +228,7 @@ LONG_SESSION = on_channel(
             (col("channel_longest") >= 8 * HOUR) & (col("channel_sent") >= 500_000),
             "It carried more than the keep-alives of an idle connection.",
         ),
-        ODD_PORT._replace(points=pl.when(OVER_TCP).then(20).otherwise(8)),
+        ODD_TCP_PORT._replace(points=20),
         RARELY_USED,
         OUTBREAK,
         WIDELY_USED,
@@ -231,6 +238,7 @@ LONG_SESSION = on_channel(
             reputation.UNDER_WAY & LOOKUPS_SEEN & col("domain").is_null() & ports.among(ports.WEB),
             "Less worrying: it has no name only because it was open before the log began.",
         ),
+        STREAM,
         Sign(-12, ports.among(ports.STANDING), "Less worrying: {service} stays open by design."),
     ),
     facts={"session": SESSION},

@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 from polars import col
 
+from flowvane import ports
 from flowvane.features.summaries import SECOND
 from flowvane.protocols import TCP
 from flowvane.rules.base import (
@@ -68,6 +69,24 @@ POOL = Sign(
     -20,
     (col("pool_channels") >= 3) & ~_NEWLY & ~_OWN_SERVERS,
     "Less worrying: the host polls {pool_channels:n} servers this way, as updaters do.",
+)
+
+PROBES = Sign(
+    -26,
+    ~OVER_TCP & ports.ODD & (col("sweep_channels") >= 10) & ~SHADY & ~INTERNAL,
+    "Less worrying: the host tries {sweep_channels:n} servers on {service}, "
+    "as a game does to find the nearest.",
+)
+
+#: The thinnest audio streams carry 32 kilobits a second.
+_STREAM_BYTES_A_SECOND = 4000
+STREAM = Sign(
+    -20,
+    (col("channel_longest") >= 600 * SECOND)
+    & (col("channel_received") >= 20 * col("channel_sent"))
+    & (col("channel_received") >= _STREAM_BYTES_A_SECOND * col("channel_longest") / SECOND)
+    & col("sized"),
+    "Less worrying: it received much and sent little, like a stream or a download.",
 )
 
 SESSION = pl.max_horizontal(

@@ -4,15 +4,17 @@ from functools import partial
 
 from polars import col
 
+from flowvane.features.scopes import REVERSED
 from flowvane.features.summaries import SECOND
 from flowvane.rules.base import CHANNEL, INBOUND, SOURCE, Rule, Sign
-from flowvane.rules.roles import FROM_A_SERVER, ROUTINE, TO_A_WORKSTATION
+from flowvane.rules.roles import FROM_A_SERVER, ROUTINE, TO_A_CONTROLLER, TO_A_WORKSTATION
 from flowvane.rules.thresholds import threshold
 
 _ACCOUNTS = threshold("spray_accounts", 5, "Accounts refused to one host that make a spray")
 _REFUSALS = threshold("refused_logons", 20, "Logons refused to one host in an hour")
 _TICKETS = threshold("roast_tickets", 3, "Weak service tickets fetched together that make a roast")
 _LISTED = threshold("enumerated_hosts", 3, "Hosts asked for their shares or sessions in a day")
+_HANDSHAKES = threshold("netlogon_attempts", 30, "Netlogon authentications in one burst")
 
 _steals = partial(
     Rule, kind="credential_theft", family="credentials", subject=SOURCE, signature=CHANNEL
@@ -56,6 +58,56 @@ ROASTING = _steals(
         ROUTINE,
     ),
     technique="T1558.003",
+    stage="spread",
+)
+
+_BURST = col("last") - col("first") <= 5 * SECOND * col("flows")
+#: A real logon is first told to prove its password and then succeeds, so half its requests fail.
+_NEVER_LOGS_ON = (
+    (col("variety") >= 2 * _ACCOUNTS)
+    & (col("failed") >= 2 * _ACCOUNTS)
+    & (col("failed") >= 0.7 * col("flows"))
+)
+
+ACCOUNT_ROASTING = _steals(
+    topics=("logon",),
+    when=(_NEVER_LOGS_ON & _AT_ONCE) | (_WEAK & _BURST & ~FROM_A_SERVER),
+    base=44,
+    summary="{who} asked {whom} for the tickets of many accounts at once",
+    observation="{source} asked for tickets as {variety:#different account}, which shows those "
+    "that exist and those that need no password to ask.",
+    signs=(
+        Sign(16, col("notable") > 0, "{notable:n} came with RC4 or DES, to be cracked offline."),
+    ),
+    technique="T1558.004",
+    stage="spread",
+)
+
+#: Zerologon guesses a credential that is right once in 256 tries. A real machine needs one try.
+NETLOGON = _steals(
+    topics=("netlogon",),
+    when=(col("flows") >= _HANDSHAKES) & _BURST,
+    base=72,
+    summary="{who} tried to force a Netlogon session with {whom}, as Zerologon does",
+    observation="{source} called {detail} {flows:#time} in quick succession.",
+    signs=(ROUTINE._replace(points=-44),),
+    technique="T1210",
+    stage="spread",
+)
+
+COERCION = _steals(
+    topics=("coercion",),
+    when=col("flows") > 0,
+    base=26,
+    summary="{who} asked {whom} to log on to a machine of its choice",
+    observation="{source} called {detail}, which makes {destination} present its own credentials.",
+    signs=(
+        Sign(6, col("notable") > 0, "Ordinary clients seldom make this call."),
+        TO_A_CONTROLLER._replace(points=10),
+        Sign(10, REVERSED, "{destination} did connect to it that day."),
+        ROUTINE,
+    ),
+    technique="T1187",
     stage="spread",
 )
 

@@ -69,7 +69,9 @@ UNUSUAL = Rule(
         ),
         Sign(
             10,
-            ((col("sent") >= 10e6) | (col("attempts") >= 500)) & ~ports.ROUTINE,
+            ((col("sent") >= 10e6) | (col("attempts") >= 500))
+            & ~ports.ROUTINE
+            & ~ports.among(ports.STANDING),
             "It is no stray flow: {attempts:#connection} sent {sent:size} in one hour.",
         ),
         _RESEMBLES,

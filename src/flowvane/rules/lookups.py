@@ -44,6 +44,8 @@ _ROOMY_RECORDS = 2 * col("channel_notable") >= col("channel_flows")
 _MOSTLY_FAILS = 2 * col("channel_failed") > col("channel_flows")
 _VISITED = (col("visit_channels") > 0).fill_null(False)
 _LONG = _LENGTH >= 30
+#: An implant repeats one name while it is idle, and sends its results in long new ones.
+_BETWEEN_POLLS = _LONG & (col("variety") >= 0.2 * col("channel_attempts")) & ~reputation.RANKED
 
 _through_dns = partial(on_channel, topics=("lookup",), technique="T1071.004", stage="control")
 _DOMAIN_SIGNS = (
@@ -57,7 +59,7 @@ _DOMAIN_SIGNS = (
 TUNNEL = _through_dns(
     kind="tunnel",
     when=(col("variety") * (1 + (_LENGTH >= 50)) >= _NAMES)
-    & (_NEVER_REPEATS | (col("variety") >= 10 * _NAMES))
+    & (_NEVER_REPEATS | _BETWEEN_POLLS | (col("variety") >= 10 * _NAMES))
     & ((_LENGTH >= 6) | _ROOMY_RECORDS)
     # A popular domain's own servers would get nothing out of it, but any other server could.
     & (~reputation.FAMOUS | (_STRANGE_SERVER & ~USUAL_SERVER)),

@@ -22,7 +22,14 @@ SWARM = Rule(
     & TO_A_PEER
     & ~reputation.FILE_SHARING
     & ~reputation.CONSUMER_PORT.when
-    & (_ONE_PORT | ((col("peer_channels") >= _PEERS) & (col("sweep_channels") < 25))),
+    & (
+        _ONE_PORT
+        | (
+            (col("peer_channels") >= _PEERS)
+            & (col("sweep_channels") < 25)
+            & reputation.PEERS_ANSWER
+        )
+    ),
     base=34,
     summary="{who} exchanged messages with {whom} on {what}",
     observation="{source} called {peer_channels:#peer} by bare address in one day, "

@@ -3,10 +3,12 @@
 None of this is suspicious alone. Rules that have seen something add these signs to it.
 """
 
+import ipaddress
+
 import polars as pl
 from polars import col
 
-from flowvane import ports
+from flowvane import addresses, ports
 from flowvane.features.hosts import LOOKUPS_SEEN
 from flowvane.features.summaries import SECOND
 from flowvane.protocols import TCP
@@ -24,8 +26,10 @@ OBSCURE, DYNAMIC = _STANDING == "obscure", _STANDING == "dynamic"
 PROVEN = (col("looked_up") | col("proxied")) & _GENUINE
 #: The client named no host where its protocol has a place for one.
 BY_ADDRESS = _NAMELESS & col("inspected") & (_HTTP | _TLS)
-#: What was open when the log began, or just after, may have been looked up before that.
-UNDER_WAY = (col("midstream") == col("flows")) | (col("first") - col("host_first") < 60 * SECOND)
+#: What was open when the log began may have been looked up before that. Only TCP shows its opening.
+UNDER_WAY = (col("midstream") == col("flows")) | (
+    (col("proto") != TCP) & (col("first") - col("host_first") < 60 * SECOND)
+)
 NEVER_LOOKED_UP = _NAMELESS & ~col("looked_up") & LOOKUPS_SEEN.fill_null(False) & ~UNDER_WAY
 SELF_SIGNED = OUTBOUND & col("self_signed") & ~RANKED
 #: Signs that software from a vendor hardly ever shows.
@@ -34,25 +38,44 @@ SHADY = BY_ADDRESS | SELF_SIGNED | DYNAMIC | col("contradicted")
 FILE_SHARING = (
     (col("peer_channels") >= 10) & (50 * col("peer_sharing") >= col("peer_channels"))
 ).fill_null(False)
+#: A scan's targets are many bare addresses too, but hardly any of them answer.
+PEERS_ANSWER = 10 * col("peer_answering") >= col("peer_channels")
+MANY_PEERS = ((col("peer_channels") >= 10) & PEERS_ANSWER).fill_null(False)
 #: The host makes up a new server name for each connection, as Tor does.
 INVENTED = (
-    (col("claim_random") >= 5) & (2 * col("claim_random") >= col("claim_domains"))
+    ((col("claim_random") >= 5) | ((col("claim_domains") >= 3) & LOOKUPS_SEEN))
+    & (2 * col("claim_random") >= col("claim_domains"))
 ).fill_null(False)
 #: Browsers visit many sites with one user agent. Other programs have their own, and visit few.
 BROWSER = (_HTTP & (col("agent_channels") >= 20)).fill_null(False)
 
-_UNRECOGNISED = (
+#: Telegram's apps call these networks by address, in a protocol of their own.
+_TELEGRAM = (
+    "149.154.160.0/20", "91.108.4.0/22", "91.108.8.0/21", "91.108.16.0/21", "91.108.56.0/22",
+)  # fmt: skip
+_MESSENGER = addresses.within(col("dst_ip"), map(ipaddress.ip_network, _TELEGRAM))
+#: The sensor saw the connection open, and knows none of what was said in it.
+UNRECOGNISED = (
     (col("speaks") == "unknown")
     & col("host_parsed")
     & (col("proto") == TCP)
     & (col("channel_midstream") + col("channel_empty") == 0)
-    & (col("channel_flows") >= 3)
+)
+#: A lasting or sizeable talk in a private protocol, with an address that the host knew by heart.
+RAW = (
+    UNRECOGNISED
+    & _NAMELESS
+    & ~col("looked_up")
+    & (ports.ODD | ports.among(ports.WEB))
+    & ((col("channel_longest") >= 120 * SECOND) | (col("channel_sent") >= 100_000))
+    & ~MANY_PEERS
+    & ~_MESSENGER
 )
 MISPLACED = OUTBOUND & (
     (_TLS & col("port").is_in([22, 23, 53, 80, 123]))
     | (_HTTP & col("port").is_in([22, 25, 53, 123, 443]) & ~col("proxied"))
     | ((col("speaks") == "ssh") & ports.among(ports.WEB, ports.DNS))
-    | (_UNRECOGNISED & col("port").is_in([53, 80, 443]))
+    | (((UNRECOGNISED & (col("channel_flows") >= 3)) | RAW) & col("port").is_in([53, 80, 443]))
 )
 
 WELL_KNOWN = Sign(
@@ -121,6 +144,7 @@ NAME_SIGNS = (
 PROTOCOL_SIGNS = (
     Sign(18, SELF_SIGNED, "The server's certificate is self-signed: {detail}."),
     Sign(6, OUTBOUND & col("mismatched") & ~RANKED, "The certificate is not for {name}."),
+    Sign(8, RAW, "The sensor recognised no protocol in it, and the server has no name."),
     Sign(8, MISPLACED, "What it speaks is not what {service} is for."),
     Sign(
         4,

@@ -83,6 +83,15 @@ UPLOAD = on_channel(
             & (20 * col("channel_received") >= col("channel_sent")),
             "Less worrying: UDP that flows both ways is most often a video call.",
         ),
+        Sign(
+            -16,
+            (col("channel_hours") >= 8)
+            & (col("channel_largest") < 5e6)
+            & (HISTORY < 4 * HOUR)
+            & reputation.PROVEN
+            & ~(reputation.SHADY | reputation.OBSCURE | ports.ODD),
+            "Less worrying: it has sent small pieces from the start, as a camera sends clips.",
+        ),
         Sign(-30, INTERNAL, "Less worrying: the data stayed inside the network."),
     ),
     compare=("sent_per_flow", "received_per_flow"),

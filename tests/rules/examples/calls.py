@@ -83,6 +83,7 @@ ATTACKS = {
             requests(proxied, "c2.example", "c2.example:443", "CONNECT"),
         ],
     ),
+    "a control server inside": ("BEACON", "medium", lambda: beacon(dst="10.8.0.66", port=80)),
 }
 
 TWINS = {
@@ -122,5 +123,33 @@ TWINS = {
         lambda: flows(
             chance().uniform(0, 9 * HOUR, 60), port=27_015, sent=chance().integers(500, 9000, 60)
         ),
+    ),
+    "a game looks for the nearest server": (
+        "BEACON",
+        lambda: flows(
+            np.repeat(every(600, 20), 15),
+            dst=hosts("198.51", 15) * 20,
+            port=3075,
+            proto=17,
+            sent=90,
+            received=([90] * 12 + [0] * 3) * 20,
+        ),
+    ),
+    "a camera's keep-alives": (
+        "LONG_SESSION",
+        lambda: flows(
+            [5], port=10_001, proto=17, duration=11 * HOUR, sent=200_000, received=150_000
+        ),
+    ),
+    "a controller is polled": (
+        "BEACON",
+        lambda: flows(every(10, 2000), dst="10.0.0.150", port=502),
+    ),
+    "an agent on every host": (
+        "BEACON",
+        lambda: [
+            resolved(flows(every(300, 100, n), f"10.8.0.{n}"), "agent.example")
+            for n in range(1, 21)
+        ],
     ),
 }

@@ -35,6 +35,34 @@ ATTACKS = {
         "medium",
         lambda: operations(every(1, 8), "NetrSessionEnum", dst=hosts("10.9", 8)),
     ),
+    "tickets asked for as a list of accounts": (
+        "ACCOUNT_ROASTING",
+        "medium",
+        lambda: kerberos(
+            every(0.1, 20),
+            "AS",
+            client=[f"user{n}/CORP" for n in range(20)],
+            success=False,
+            error_msg="KDC_ERR_PREAUTH_REQUIRED",
+        ),
+    ),
+    "weak tickets of accounts that need no password": (
+        "ACCOUNT_ROASTING",
+        "high",
+        lambda: kerberos(
+            every(0.1, 4), "AS", client=[f"user{n}/CORP" for n in range(4)], cipher="rc4-hmac"
+        ),
+    ),
+    "hundreds of Netlogon handshakes": (
+        "NETLOGON",
+        "high",
+        lambda: operations(every(0.05, 90), "NetrServerAuthenticate3", dst=CONTROLLER),
+    ),
+    "a controller is made to log on": (
+        "COERCION",
+        "medium",
+        lambda: [operations([HOUR], "EfsRpcOpenFileRaw", dst=CONTROLLER), kerberos([HOUR - 9])],
+    ),
 }
 
 TWINS = {
@@ -56,5 +84,28 @@ TWINS = {
     "a look at one server's shares": (
         "ENUMERATION",
         lambda: operations([HOUR], "NetrShareEnum", dst="10.0.0.10"),
+    ),
+    "the morning's logons at a terminal server": (
+        "ACCOUNT_ROASTING",
+        lambda: [
+            kerberos(
+                every(20, 30),
+                "AS",
+                client=(users := [f"user{n}/CORP" for n in range(30)]),
+                success=False,
+                error_msg="KDC_ERR_PREAUTH_REQUIRED",
+            ),
+            kerberos(every(20, 30) + 1, "AS", client=users, cipher="aes256-cts-hmac-sha1-96"),
+        ],
+    ),
+    "a machine whose password is stale": (
+        "NETLOGON",
+        lambda: operations(every(60, 40, jitter=0.9), "NetrServerAuthenticate3", dst=CONTROLLER),
+    ),
+    "a client watches its print queue": (
+        "COERCION",
+        lambda: operations(
+            [HOUR], "RpcRemoteFindFirstPrinterChangeNotificationEx", dst="10.0.0.10"
+        ),
     ),
 }

@@ -8,4 +8,12 @@ ATTACKS = {
     ),
 }
 
-TWINS = {"nothing": ("UNUSUAL", lambda: office().clear())}
+TWINS = {
+    "nothing": ("UNUSUAL", lambda: office().clear()),
+    "a first video call": (
+        "UNUSUAL",
+        lambda: flows(
+            [9 * HOUR], port=8801, proto=17, duration=3000, sent=45 * 10**7, received=60 * 10**7
+        ),
+    ),
+}

@@ -49,6 +49,14 @@ ATTACKS = {
             sent=chance().integers(60, 140, 40),
         ),
     ),
+    "results between an implant's polls": (
+        "TUNNEL",
+        "medium",
+        lambda: [
+            lookups(every(60, 60), "id.c2.example"),
+            lookups(every(1, 30), under("c2.example", 30, 110)),
+        ],
+    ),
 }
 
 TWINS = {

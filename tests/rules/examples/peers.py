@@ -1,4 +1,4 @@
-from protocol_logs import hellos
+from protocol_logs import hellos, resolved
 from traffic import every, flows, hosts, random_labels
 
 ATTACKS = {
@@ -15,6 +15,18 @@ ATTACKS = {
         lambda: [
             relayed := flows(every(60, 12), dst=hosts("198.51", 12)),
             hellos(relayed, [f"www.{label}.com" for label in random_labels(12, 16)]),
+        ],
+    ),
+    "three relays": (
+        "RELAYS",
+        "medium",
+        lambda: [
+            relayed := flows(every(2, 3), dst=hosts("198.51", 3), port=9001, duration=3500),
+            hellos(relayed, [f"www.{label}.com" for label in random_labels(3, 16)]),
+            [
+                resolved(flows([70 + n], dst=f"192.0.2.{n + 9}"), name)
+                for n, name in enumerate(["google.com", "bing.com", "apple.com"])
+            ],
         ],
     ),
 }

@@ -1,3 +1,4 @@
+from protocol_logs import resolved
 from traffic import HOUR, backup, chance, every, flows, hosts
 
 ATTACKS = {
@@ -89,5 +90,17 @@ TWINS = {
     "a few attachments": (
         "SCATTERED",
         lambda: flows(every(600, 8), dst=hosts("198.51", 8), sent=4_000_000, received=100_000),
+    ),
+    "a camera's clips": (
+        "UPLOAD",
+        lambda: resolved(
+            flows(
+                chance().uniform(0, 12 * HOUR, 60),
+                "10.8.0.77",
+                sent=chance().integers(500_000, 2_000_000, 60),
+                received=9000,
+            ),
+            "clips.s3.amazonaws.com",
+        ),
     ),
 }

@@ -43,7 +43,10 @@ _LARGEST_PACKET, _HEADER_BYTES = 65_535, 40
 #: Below this, a payload that exceeds the IP bytes is too small to matter.
 _LEAST_PAYLOAD = 10_000
 _CONN_MARKS = {"connstate", "origpkts", "origipbytes", "origbytes"}
-_ZEEK_MARKS = {"idorigh", "origh", "uids", "seenbytes", "certificateserial", "suppressfor"}
+_ZEEK_MARKS = {
+    "idorigh", "origh", "uids", "seenbytes", "certificateserial", "certificatesubject",
+    "suppressfor",
+}  # fmt: skip
 _PROTOCOL_MARKS = {"transid", "answers", "resumed", "servername", "uri"}
 # A conn log that was cut down has only these names. So may the first records of any JSON log, as
 # JSON leaves out what is not set. The extra names say which sensor and log a record is from.
