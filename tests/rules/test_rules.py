@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from protocol_logs import Log, flattened, scan
+from protocol_logs import Log, flattened, log, scan
 from rule_examples import ATTACKS, TWINS
 from traffic import beacon, port_scan
 
@@ -113,3 +113,25 @@ def test_every_kind_and_threshold_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
     assert all(f"| `{rule.kind}` |" in page for rule in CATALOGUE.values())
     assert all(f"| `{name}` | {each.default:,g} |" in page for name, each in THRESHOLDS.items())
+
+
+def test_every_alert_on_a_channel_is_among_its_reasons(tmp_path):
+    calls = beacon(port=80)
+    notes = ["TeamCymruMalwareHashRegistry::Match", "FTP::Site_Exec_Success"]
+    (incident,) = scan(tmp_path, [calls, log("notice", calls.head(2), note=notes, msg="seen")])
+    assert all(note in " ".join(incident.reasons) for note in notes)
+
+
+def test_an_event_without_a_destination_adds_no_home_network(cli, tmp_path):
+    notice = log("notice", beacon().head(1), note="Scan::Address_Scan", msg="seen")
+    scan(tmp_path, [Log("notice", notice.rows.drop("id.resp_h", "id.resp_p"))])
+    ran = cli("scan", tmp_path)
+    assert "1 event" in ran.err and "Home networks: 10.0.0.0/8 (private ranges)" in ran.err
+
+
+def test_a_certificate_log_needs_no_serial_numbers(cli, tmp_path):
+    (tmp_path / "x509.log").write_text(
+        "#fields\tts\tid\tcertificate.subject\tcertificate.issuer\n1772409600.0\tF1\tCN=x\tCN=x\n"
+    )
+    scan(tmp_path, [])
+    assert "1 event" in cli("scan", tmp_path).err

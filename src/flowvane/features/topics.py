@@ -58,8 +58,12 @@ _LISTS_PEOPLE = _operations(
 _BAD_LOGIN = col("outcome").str.contains("PREAUTH_FAILED|C_PRINCIPAL_UNKNOWN|CLIENT_REVOKED")
 #: Services that run under a machine's account, whose password is too long to crack.
 _MACHINE_SERVICE = col("target").str.contains(r"(?i)^(krbtgt|host|cifs|ldap|gc|rpcss)/|\$(@|$)")
+#: A sensor that has no name for the Encrypting File System's two interfaces gives their UUIDs.
+_UNNAMED_EFS = (
+    col("target").str.contains("^unknown-(c681d488-d850|df1941c5-fe89)-").fill_null(False)
+)
 #: Calls that make a server open a path of the caller's choice, and so log on there.
-_OPENS_A_PATH = _operations(
+_OPENS_A_PATH = _UNNAMED_EFS | _operations(
     "EfsRpc(OpenFileRaw|EncryptFile|DecryptFile|Query(Users|Recovery)|AddUsers|RemoveUsers)",
     "NetrDfs(Add|Remove)StdRoot",
 )
@@ -68,7 +72,7 @@ _RELABELLED = col("target").str.contains(
     r"(?i)\.(docx?|xlsx?|pptx?|pdf|rtf|txt|csv|jpe?g|png)\.[^\\]+$"
 ) & ~col("target").str.contains(
     r"(?i)(\.(tmp|temp|bak|old|lnk|part|partial|crdownload|zip|gz|7z|xmp|xml|json|txt|pdf|jpe?g"
-    r"|png|webp|md5|sha\d+|sig|asc)|:.*)$"
+    r"|png|webp|md5|sha\d+|sig|asc|gpg|pgp|p7[ms]|meta)|:.*)$"
 )
 
 TOPICS = (
@@ -191,12 +195,16 @@ TOPICS = (
         "coercion",
         ("rpc",),
         _OPENS_A_PATH | _operations("RpcRemoteFindFirstPrinterChangeNotification"),
-        _OPERATION | {"notable": _OPENS_A_PATH},
+        {
+            "detail": pl.when(_UNNAMED_EFS).then(pl.lit("EFSRPC")).otherwise("action"),
+            "notable": _OPENS_A_PATH,
+        },
     ),
     Topic(
         "renaming",
         ("smb_file",),
-        col("action").str.contains("RENAME|WRITE") & _RELABELLED,
+        # By default Zeek logs no writes, so a new file shows only as opened.
+        col("action").str.contains("OPEN|RENAME|WRITE") & _RELABELLED,
         {"detail": col("target")},
         item=col("target"),
     ),

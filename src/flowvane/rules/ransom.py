@@ -17,7 +17,7 @@ RENAMING = Rule(
     when=(col("flows") >= _FILES) & (col("variety") >= _FILES),
     base=64,
     summary="{who} gave many documents on {whom} a new ending, as ransomware does",
-    observation="{source} wrote or renamed about {variety:#file}, such as {detail}.",
+    observation="{source} opened or renamed about {variety:#file}, such as {detail}.",
     signs=(ROUTINE,),
     technique="T1486",
 )

@@ -1,5 +1,5 @@
-from protocol_logs import CONTROLLER, kerberos, operations
-from traffic import HOUR, every, hosts
+from protocol_logs import CONTROLLER, kerberos, log, operations
+from traffic import HOUR, every, flows, hosts
 
 ATTACKS = {
     "a workstation replicates the directory": (
@@ -62,6 +62,21 @@ ATTACKS = {
         "COERCION",
         "medium",
         lambda: [operations([HOUR], "EfsRpcOpenFileRaw", dst=CONTROLLER), kerberos([HOUR - 9])],
+    ),
+    "the same, where the sensor cannot name the call": (
+        "COERCION",
+        "medium",
+        lambda: [
+            call := flows([HOUR], dst=CONTROLLER, port=445),
+            log(
+                "dce_rpc",
+                call,
+                named_pipe="lsarpc",
+                endpoint="unknown-c681d488-d850-11d0-8c52-00c04fd90f7e",
+                operation="unknown-0",
+            ),
+            kerberos([HOUR - 9]),
+        ],
     ),
 }
 

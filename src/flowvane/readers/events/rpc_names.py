@@ -89,10 +89,6 @@ _INTERFACES = {
         65:RpcRemoteFindFirstPrinterChangeNotificationEx 89:RpcAddPrinterDriverEx""",
     "76f03f96-cdfd-44fc-a22c-64950a001209": "IRemoteWinspool 39:RpcAsyncAddPrinterDriver",
     "4fc742e0-4a10-11cf-8273-00aa004ae673": "netdfs 12:NetrDfsAddStdRoot 13:NetrDfsRemoveStdRoot",
-    "df1941c5-fe89-4e79-bf10-463657acf44d": """efsrpc
-        0:EfsRpcOpenFileRaw 4:EfsRpcEncryptFileSrv 5:EfsRpcDecryptFileSrv""",
-    "c681d488-d850-11d0-8c52-00c04fd90f7e": """efsrpc
-        0:EfsRpcOpenFileRaw 4:EfsRpcEncryptFileSrv 5:EfsRpcDecryptFileSrv""",
     "3919286a-b10c-11d0-9ba8-00c04fd92ef5": "dssetup 0:DsRolerGetPrimaryDomainInformation",
     "3dde7c30-165d-11d1-ab8f-00805f14db40": "BackupKey 0:bkrp_BackupKey",
     "91ae6020-9e3c-11cf-8d7c-00aa00c091be": "ICertPassage 0:CertServerRequest",
