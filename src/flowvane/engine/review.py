@@ -61,8 +61,10 @@ def sample(surveyed: Survey, knowledge: Knowledge, workers: Workers) -> pl.DataF
     part of an `open` incident, and whether an analyst `accepted` it as the new normal.
     """
     anchored = replace(knowledge, baseline=knowledge.anchor, classifier=None, confirmed=None)
-    tasks = ((shard._replace(profiles=[]), surveyed.sampled, anchored) for shard in surveyed.shards)
-    return load(workers.run(_sample, tasks)["ordinary"]).sort("likeness")
+    tasks = ((shard._replace(profiles=[]), surveyed.sampled) for shard in surveyed.shards)
+    # Each rule has a fixed cost, so the few rows of all shards are judged together.
+    chosen = workers.run(_choose, tasks)["chosen"]
+    return load(workers.run(_sample, [(chosen, anchored)])["ordinary"]).sort("likeness")
 
 
 def merged_hours(hours: pl.DataFrame) -> pl.DataFrame:
@@ -70,9 +72,13 @@ def merged_hours(hours: pl.DataFrame) -> pl.DataFrame:
     return hours.group_by("hour").agg(counts, col("first").min(), col("last").max()).sort("hour")
 
 
-def _sample(shard: Shard, sampled: pl.Series, knowledge: Knowledge) -> Yields:
+def _choose(shard: Shard, sampled: pl.Series) -> Yields:
     chosen = load(shard.candidates).filter(col("key").is_in(sampled.implode()))
-    assessed = findings.assess(shard.in_context(chosen), knowledge)
+    yield "chosen", shard.in_context(chosen)
+
+
+def _sample(chosen: list[Piece], knowledge: Knowledge) -> Yields:
+    assessed = findings.assess(load(chosen), knowledge)
     judged = findings.judge(assessed, knowledge)
     merely_new = col("rule") == findings.UNUSUAL
 
