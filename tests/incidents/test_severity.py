@@ -2,7 +2,20 @@
 
 import polars as pl
 import pytest
-from traffic import DAY, DESK, HOUR, backup, beacon, every, flows, hosts, office, scan, write
+from traffic import (
+    DAY,
+    DESK,
+    HOUR,
+    backup,
+    beacon,
+    every,
+    flows,
+    hosts,
+    office,
+    port_scan,
+    scan,
+    write,
+)
 
 import flowvane
 from flowvane.incidents.groups import grouped
@@ -96,3 +109,17 @@ def test_a_dismissal_covers_one_party_while_it_behaves_as_it_did(tmp_path, later
         extra = [later()] if day == 20 else []
         found = flowvane.scan(write(tmp_path / f"{day}.log", everyday, *extra), state=state)
     assert [each.sources for each in found] == [[DESK]] * listed
+
+
+def test_a_chain_on_one_host_is_one_story_and_its_steps_raise_each_other(tmp_path):
+    steps = [beacon(), port_scan(5 * HOUR), backup(0.3)]
+    apart = {each.kind: each.score for step in steps for each in scan(tmp_path, step)}
+    found = {each.kind: each for each in scan(tmp_path, *steps)}
+    story = [found[kind].id for kind in ("beacon", "port_scan", "large_upload")]
+    assert all(
+        each.story == story and each.score >= apart[each.kind] + 10 for each in found.values()
+    )
+    assert "beacon, then port scan, then large upload" in found["beacon"].reasons[-1]
+
+    unordered = scan(tmp_path, backup(0), beacon(5 * HOUR), port_scan(src="10.8.0.9"))
+    assert [each.story for each in unordered] == [[]] * 3
