@@ -22,7 +22,7 @@ from flowvane.rules.base import (
     Sign,
     absent_for,
 )
-from flowvane.rules.reputation import OBSCURE, SHADY
+from flowvane.rules.reputation import OBSCURE, RAW, SHADY
 from flowvane.rules.thresholds import threshold
 
 # One family: a beacon whose server dies turns into a callback, and keeps its id.
@@ -85,7 +85,8 @@ STREAM = Sign(
     (col("channel_longest") >= 600 * SECOND)
     & (col("channel_received") >= 20 * col("channel_sent"))
     & (col("channel_received") >= _STREAM_BYTES_A_SECOND * col("channel_longest") / SECOND)
-    & col("sized"),
+    & col("sized")
+    & ~(SHADY | RAW),
     "Less worrying: it received much and sent little, like a stream or a download.",
 )
 

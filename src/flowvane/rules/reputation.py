@@ -61,6 +61,11 @@ UNRECOGNISED = (
     & (col("proto") == TCP)
     & (col("channel_midstream") + col("channel_empty") == 0)
 )
+_MORE, _LESS = (
+    f("channel_sent", "channel_received") for f in (pl.max_horizontal, pl.min_horizontal)
+)
+#: Keep-alives are a few bytes a second, and about as many each way. Chat programs send them.
+_IDLE = (_MORE <= 2 * _LESS) & (10 * col("channel_longest") / SECOND >= _MORE)
 #: A lasting or sizeable talk in a private protocol, with an address that the host knew by heart.
 RAW = (
     UNRECOGNISED
@@ -68,6 +73,7 @@ RAW = (
     & ~col("looked_up")
     & (ports.ODD | ports.among(ports.WEB))
     & ((col("channel_longest") >= 120 * SECOND) | (col("channel_sent") >= 100_000))
+    & ~_IDLE
     & ~MANY_PEERS
     & ~_MESSENGER
 )

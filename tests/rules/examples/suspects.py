@@ -82,6 +82,14 @@ ATTACKS = {
         "medium",
         lambda: with_paths(every(300, 4), "abcdefgABCDEFG12"),
     ),
+    "a large payload from a self-signed server": (
+        "SUSPECT",
+        "medium",
+        lambda: [
+            session := flows([HOUR], duration=900, sent=400_000, received=20 * 10**6),
+            hellos(session, None, "CN=x", "CN=x"),
+        ],
+    ),
 }
 
 TWINS = {
@@ -132,4 +140,13 @@ TWINS = {
         lambda: at_many_sites("/announce?info_hash=" + "x" * 60),
     ),
     "long paths of words": ("ENCODED_PATHS", lambda: with_paths(every(300, 4), "abcdefg-/")),
+    "a chat program's keep-alives": (
+        "SUSPECT",
+        lambda: [
+            flows(
+                [HOUR], service="-", duration=9 * HOUR, sent=60_000, received=50_000, packets=500
+            ),
+            browsing(),
+        ],
+    ),
 }
