@@ -144,7 +144,7 @@ TWINS = {
         "SUSPECT",
         lambda: [
             flows(
-                [HOUR], service="-", duration=9 * HOUR, sent=60_000, received=50_000, packets=500
+                [HOUR], service="-", duration=7 * HOUR, sent=60_000, received=50_000, packets=500
             ),
             browsing(),
         ],
