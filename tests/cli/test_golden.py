@@ -53,7 +53,7 @@ def test_output(name, cli, inputs):
     transcript = ""
     for command in SESSIONS[name]:
         ran = cli(*command.format(upload=upload).split())
-        notes = "".join(f"! {line}\n" for line in ran.err.splitlines())
+        notes = "".join(f"! {line}\n" for line in ran.err.splitlines() if "Compiling" not in line)
         transcript += f"$ flowvane {command}\n{ran.out}{notes}exit {ran.code}\n\n"
     recorded = GOLDEN / f"{name}.txt"
     if os.environ.get("UPDATE_GOLDEN"):

@@ -49,9 +49,9 @@ TRAITS = (
         _DIRECTLY_NAMED & col("looked_up"),
     ),
     Trait(
-        Column("host_mirrored", pl.Boolean(), "Whether it asked a site for its public address"),
+        Column("host_mirrored", pl.Int64(), "When it last asked a site for its public address"),
         "max",
-        _OPENS & (col("standing") == "mirror"),
+        pl.when(_OPENS & (col("standing") == "mirror")).then("channel_last"),
     ),
     Trait(
         Column("host_parsed", pl.Boolean(), "Whether the sensor recognises its TLS or HTTP"),

@@ -175,6 +175,7 @@ def _details(rows: pl.DataFrame, detail: int | None) -> Iterator[pl.DataFrame]:
         "evidence",
         *CONDUCT,
         "relative",
+        "first",
         precedence=precedence(rows),
     )
     yield (
@@ -183,7 +184,10 @@ def _details(rows: pl.DataFrame, detail: int | None) -> Iterator[pl.DataFrame]:
         .agg(
             evidence_ids=col("evidence").unique(maintain_order=True).head(LISTED),
             keys=keys if detail is None else keys.head(_TRACED),
-            conducts=pl.struct(CONDUCT).unique(),
+            # Each signature as it was last seen.
+            conducts=pl.struct(CONDUCT)
+            .sort_by("first")
+            .filter(col("signature").sort_by("first").is_last_distinct()),
             relatives=col("relative").unique().sort(),
         )
     )

@@ -12,7 +12,7 @@ from flowvane import addresses, ports
 from flowvane.features.hosts import LOOKUPS_SEEN
 from flowvane.features.summaries import SECOND
 from flowvane.protocols import TCP
-from flowvane.rules.base import HISTORY, OUTBOUND, Sign, absent_for
+from flowvane.rules.base import DAY, HISTORY, OUTBOUND, Sign, absent_for
 
 _STANDING = col("standing")
 _HTTP, _TLS = col("speaks") == "http", col("speaks") == "tls"
@@ -34,6 +34,8 @@ NEVER_LOOKED_UP = _NAMELESS & ~col("looked_up") & LOOKUPS_SEEN.fill_null(False) 
 SELF_SIGNED = OUTBOUND & col("self_signed") & ~RANKED
 #: Signs that software from a vendor hardly ever shows.
 SHADY = BY_ADDRESS | SELF_SIGNED | DYNAMIC | col("contradicted")
+
+ASKED_ITS_ADDRESS = (col("host_mirrored") >= col("first") - DAY).fill_null(False)
 
 FILE_SHARING = (
     (col("peer_channels") >= 10) & (50 * col("peer_sharing") >= col("peer_channels"))
@@ -164,7 +166,7 @@ PROTOCOL_SIGNS = (
     ),
     Sign(
         6,
-        col("host_mirrored") & OUTBOUND & ~RANKED & ~FILE_SHARING,
+        ASKED_ITS_ADDRESS & OUTBOUND & ~RANKED & ~FILE_SHARING,
         "The host also asked a web site for its own public address, as new infections do.",
     ),
     Sign(0, _HTTP & col("detail").is_not_null() & ~col("proxied"), "One request was {detail}"),

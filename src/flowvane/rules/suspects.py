@@ -55,7 +55,7 @@ _ANSWERS_ORDERS = (
 _WAITS = (col("channel_longest") >= 600 * SECOND) & (col("channel_failed") == 0)
 _MAILS_OUT = (
     col("port").is_in([21, 25, 465, 587])
-    & col("host_mirrored")
+    & reputation.ASKED_ITS_ADDRESS
     & reputation.OBSCURE
     & (col("channel_flows") < 50)
 )
@@ -99,7 +99,8 @@ SUSPECT = on_channel(
         ),
         Sign(8, _ANSWERS_ORDERS, "The client did most of the talking, as a remote shell does."),
         Sign(22, _MAILS_OUT, "Password stealers send their haul out by mail or FTP."),
-        OUTBREAK,
+        # Over the days, many hosts stray once or twice to any address in the long tail.
+        OUTBREAK._replace(when=OUTBREAK.when & (col("channel_attempts") >= 6)),
         WIDELY_USED,
         *reputation.SIGNS,
         _MANY_PEERS,

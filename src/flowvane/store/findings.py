@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 import polars as pl
@@ -140,12 +141,19 @@ def mark_stale(state: State, scored: Iterable[tuple[int, float]]) -> None:
     )
 
 
-def stale(state: State, least_score: float, most: int) -> list[int]:
+def is_any_stale(state: State, least_score: float) -> bool:
+    return bool(state.value("SELECT 1 FROM stale WHERE score >= ? LIMIT 1", least_score))
+
+
+def stale(state: State, least_score: float, lines: int) -> list[int]:
+    """The most urgent routes, as many as have about so many lines in `findings`."""
     rows = state.rows(
-        "SELECT route FROM stale WHERE score >= ? ORDER BY score DESC, route LIMIT ?",
-        *(least_score, most),
+        """SELECT route, (SELECT count(*) FROM findings WHERE findings.route = stale.route)
+        FROM stale WHERE score >= ? ORDER BY score DESC, route LIMIT ?""",
+        *(least_score, lines),
     )
-    return [row["route"] for row in rows]
+    before = accumulate((1 + count for _, count in rows), initial=0)
+    return [route for (route, _), taken in zip(rows, before, strict=False) if taken < lines]
 
 
 def mark_told(state: State, routes: Collection[int], drafted: Iterable[int]) -> None:

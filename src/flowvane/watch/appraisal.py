@@ -12,6 +12,7 @@ from flowvane.features import rhythm
 from flowvane.features.channels import TOTALS
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest
+from flowvane.features.summaries import HOUR
 from flowvane.incidents import findings
 from flowvane.incidents.baseline import SAMPLE, Baseline
 from flowvane.incidents.findings import DETAIL, OPEN, Findings, Knowledge
@@ -19,12 +20,13 @@ from flowvane.incidents.incident import Severity
 from flowvane.store import State, shelves
 from flowvane.store.findings import pairs_frame
 from flowvane.store.segments import Owners
+from flowvane.watch.clock import DAWN
 from flowvane.watch.recall import Hindsight, Recall
 from flowvane.workers import Piece, Workers, Yields, load
 
 #: Low findings with an innocent explanation, such as a fleet's updater, are a large share of all.
 #: They are kept under this many owners, and with this much detail.
-_ROUTINE_OWNERS, _ROUTINE_DETAIL = 8, 25
+_ROUTINE_OWNERS, _ROUTINE_DETAIL = 8, 8
 #: Of the routes that have only low findings, one appraisal keeps this many.
 _MOST_LOW_ROUTES = 500
 
@@ -76,10 +78,11 @@ def of_hosts(
     known: Knowledge,
     workers: Workers,
     sampling: bool = False,
+    since: int = DAWN,
 ) -> Appraisal | None:
     """Judge again all that some hosts did, with what is known now. None if they did nothing."""
     with State(past.memory.folder) as state:
-        parts = list(shelves.read(state, owners, past.memory.horizon))
+        parts = list(shelves.read(state, owners, max(past.memory.horizon, since)))
     parts += [shelves.theirs(named, owners) for named in past.named]
     if not any(map(len, parts)) or past.home is None:
         return None
@@ -94,8 +97,14 @@ def of_hosts(
 def beginnings(
     found: Findings, known_pairs: Iterable[tuple[int, int]], before: pl.Expr
 ) -> pl.DataFrame:
-    """The `route` and `owner` of each finding that is newly worth listing and began earlier."""
-    pairs = found.witnesses.filter(TELLING, before).select("route", "owner").unique()
+    """The `route` and `owner` of each finding that is newly worth listing and began earlier, and
+    the hour `since` which to look.
+    """
+    pairs = (
+        found.witnesses.filter(TELLING, before)
+        .group_by("route", "owner")
+        .agg(since=col("channel_first").min() // (24 * HOUR) * 24)
+    )
     return pairs.join(pairs_frame(known_pairs), on=["route", "owner"], how="anti").sort(
         "owner", "route"
     )
@@ -106,7 +115,8 @@ def with_beginnings(
 ) -> Findings:
     """Add the earlier rows of some routes and owners, which were not yet enough when they came."""
     owners = [(owner, owner) for owner in pairs["owner"].unique()]
-    if not owners or not (again := of_hosts(owners, past, known, workers)):
+    since = min(pairs["since"], default=DAWN)
+    if not owners or not (again := of_hosts(owners, past, known, workers, since=since)):
         return found
     rows, witnesses = (
         part.join(pairs, on=["route", "owner"], how="semi") for part in again.findings

@@ -21,7 +21,7 @@ WARM_UP_HOURS = 24
 KEEP_DAYS = 7
 #: Besides the daily checkpoint, there is one as an hour begins with this many flows pending, and
 #: one whenever `MOST_PENDING` are.
-ENOUGH_PENDING = 250_000
+ENOUGH_PENDING = 300_000
 MOST_PENDING = 500_000
 
 #: The hours before and after all others.

@@ -25,6 +25,8 @@ Mask = NDArray[np.bool_]
 STARTS_KEPT = 128
 #: Most channels are erratic, and their earlier starts would only hide a rhythm that begins later.
 _ERRATIC_STARTS = 8
+#: The starts of this many check-ins are enough to tell a rhythm from chance.
+_CHECK_INS_KEPT = 64
 #: With fewer check-ins in view, a rhythm may be chance, so it is not credited to earlier ones.
 _ENOUGH_CHECK_INS = 30
 _ALL_DIFFERENT = 0.9
@@ -83,9 +85,7 @@ def join(named: pl.DataFrame, profiles: pl.DataFrame, memory: Memory) -> Joined:
     latest_hour = np.maximum(channels.max(profiles["hour"]), earlier[:, _LATEST])
     after = np.column_stack([totals, latest_hour, measured])
     with_items = _needs_items(named, profiles, channels, totals)
-    most = np.where(
-        _is_erratic(measured / _THOUSANDTHS) & ~with_items, _ERRATIC_STARTS, STARTS_KEPT
-    )
+    most = _starts_to_keep(measured / _THOUSANDTHS, totals, with_items)
     memory.note(CHANNELS, _packed(keys, after, starts, most, with_items))
 
     joined = profiles.with_columns(
@@ -198,6 +198,12 @@ def _channel_columns(remembered: Ints) -> pl.DataFrame:
     measured = (remembered[:, _LATEST + 1 :] / _THOUSANDTHS).astype(np.float32)
     totals = pl.DataFrame(remembered[:, :_LATEST], _TOTALS, orient="row")
     return totals.hstack(pl.DataFrame(measured, _RHYTHM, orient="row"))
+
+
+def _starts_to_keep(measured: NDArray[np.float64], totals: Ints, with_items: Mask) -> Ints:
+    in_a_check_in = totals[:, _TOTALS.index("channel_flows")] / measured[:, _CHECK_INS].clip(1)
+    enough = (_CHECK_INS_KEPT * in_a_check_in).clip(_CHECK_INS_KEPT, STARTS_KEPT).astype(np.int64)
+    return np.select([with_items, _is_erratic(measured)], [STARTS_KEPT, _ERRATIC_STARTS], enough)
 
 
 def _needs_items(

@@ -27,7 +27,8 @@ _BEHIND_SHARE = 0.05
 #: A draft of up to this many rows is made whole again whenever there is time. A larger one, up to
 #: `ENOUGH_PENDING` flows with their events, only once an hour.
 _FEW_ROWS = 20_000
-_ROUTES_AT_ONCE = 500
+#: Bounds the memory of one telling, and how long it can hold up the next draft.
+_LINES_AT_ONCE = 2500
 #: A trickle of traffic leaves many small segments, which are joined once there are this many.
 _SMALL_SEGMENT, _TOO_MANY_SMALL = 20_000, 32
 
@@ -123,7 +124,7 @@ class Reviewer:
         draft, redone = self._drafted(newest, clock.now, spare and not waiting)
         if (self._tell(draft, everything=spare) or redone) and spare:
             self._spare_after = began + (time.monotonic() - began) / _SPARE_SHARE
-        more = self._eviction_due() or bool(findings.stale(state, 0 if thoroughly else URGENT, 1))
+        more = self._eviction_due() or findings.is_any_stale(state, 0 if thoroughly else URGENT)
         if not more and state.fact("flows_reviewed") != flows:
             state.note(flows_reviewed=flows)
         return more
@@ -160,7 +161,7 @@ class Reviewer:
     def _review_the_settled(self, now: int) -> bool:
         """Far behind, there is no time for drafts, but what checkpoints find is still told."""
         began = time.monotonic()
-        is_due = began >= self._behind_after and findings.stale(self._state, URGENT, 1)
+        is_due = began >= self._behind_after and findings.is_any_stale(self._state, URGENT)
         if is_due or self._eviction_due():
             self._draft = self._current_draft()
             self._tell(self._draft or Draft(self._state, self._upkeep, 0, now), everything=False)
@@ -171,7 +172,7 @@ class Reviewer:
         """Bring some incidents up to date. Returns whether there were any to do."""
         evicting = self._eviction_due()
         routes = findings.stale(
-            self._state, 0 if everything or evicting else URGENT, _ROUTES_AT_ONCE
+            self._state, 0 if everything or evicting else URGENT, _LINES_AT_ONCE
         )
         if routes:
             casework.tell(self._state, set(routes), draft)
