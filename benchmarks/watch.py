@@ -52,15 +52,13 @@ class Watcher:
             time.sleep(0.1)
 
     def take_in(self, files: list[Path]) -> Timing:
-        """Hand it some rotated logs, and wait until it has nothing left to do."""
+        """Hand it some rotated logs, and wait until it has reviewed them."""
         began, cpu, self.peak_mb = time.monotonic(), self.cpu, 0
         for file in files:
             (self.logs / f"{file.parent.name}.{file.name}").hardlink_to(file)
         self.until(lambda: self.cpu > cpu + 1)
         self.until(self._is_caught_up)
-        took = Timing(time.monotonic() - began, self.cpu - cpu, self.peak_mb)
-        self.until(self._is_idle)
-        return took
+        return Timing(time.monotonic() - began, self.cpu - cpu, self.peak_mb)
 
     def append(self, name: str, rows: pl.DataFrame) -> None:
         with (self.logs / f"{name}.log").open("ab") as log:
@@ -77,7 +75,7 @@ class Watcher:
         time.sleep(2.5)  # the lag is only as fresh as the pulse
         return status(self.state)["flows"] == now["flows"] and not self.state.fact("checkpoints")
 
-    def _is_idle(self) -> bool:
+    def is_idle(self) -> bool:
         cpu = self.cpu
         time.sleep(7)
         return self.cpu - cpu < 0.35
@@ -117,6 +115,7 @@ def beacon(conn: pl.DataFrame, server: str, ends: float) -> pl.DataFrame:
 
 def one_beacon(watcher: Watcher, hour: int) -> float:
     conn, server = BUSY.hour(hour - 1)["conn"], f"203.0.113.{hour}"
+    watcher.until(watcher.is_idle)
     rows = beacon(conn, server, BUSY.start.timestamp() + 3600 * hour - 1)
     cpu, written = watcher.cpu, watcher.process.io_counters().write_chars
     began = time.monotonic()
