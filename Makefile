@@ -7,7 +7,7 @@ demo: .venv/installed
 	.venv/bin/flowvane demo
 
 test: lint
-	.venv-test/bin/pytest
+	.venv-test/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .

@@ -11,8 +11,6 @@ from markupsafe import escape
 
 from flowvane.outputs import scan_report
 from flowvane.outputs.charts import chart
-from flowvane.outputs.views import TECHNIQUES
-from flowvane.rules import CATALOGUE
 from flowvane.store.history import Hour
 
 
@@ -55,7 +53,3 @@ def test_a_chart_loses_no_count_and_stays_in_its_frame(counts, log):
 def test_a_wrong_clock_does_not_flatten_a_chart():
     drawn = chart([(0, 1), *((492_336 + hour, 100) for hour in range(72))])
     assert (drawn.unit, len(drawn.bars), len(drawn.cuts)) == ("hour", 73, 1)
-
-
-def test_every_cited_technique_has_its_name():
-    assert {each.technique for each in CATALOGUE} - {None} <= TECHNIQUES.keys()

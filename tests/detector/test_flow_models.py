@@ -47,7 +47,15 @@ def test_home_networks_are_refused_for_a_feature_table():
 
 def test_what_is_merely_new_is_not_called_a_known_attack(log, tmp_path):
     times = np.random.default_rng(0).uniform(0, 3 * HOUR, 10)
-    odd = flows(times, dst=hosts("198.51", 10), port=8081, sent=700_000, received=30, duration=400)
+    odd = flows(
+        times,
+        dst=hosts("198.51", 10),
+        port=8443,
+        sent=700_000,
+        received=30,
+        duration=400,
+        service="ssl",
+    )
     found = flowvane.scan(write(tmp_path / "later.log", office(4), odd), model=Detector().fit(log))
     summaries = [each.summary for each in found if each.kind == "learned_attack"]
     assert summaries and all("unlike the model's normal traffic" in each for each in summaries)

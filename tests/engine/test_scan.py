@@ -98,7 +98,16 @@ def test_a_model_trained_on_labelled_flows_adds_its_opinion(tmp_path):
             rng.uniform(0, 9 * 3600, 400),
             [f"10.8.0.{n}" for n in rng.integers(1, 30, 400)],
         )
-        odd = flows(times, desks, hosts("198.51", 400), 8081, sent=7000, received=300, duration=40)
+        odd = flows(
+            times,
+            desks,
+            hosts("198.51", 400),
+            8443,
+            sent=7000,
+            received=300,
+            duration=40,
+            service="ssl",
+        )
         zeek.write_log(
             tmp_path / name, [*Office(flows=9000, hours=9, seed=seed, attacks=False), odd]
         )
@@ -107,7 +116,7 @@ def test_a_model_trained_on_labelled_flows_adds_its_opinion(tmp_path):
     detector = flowvane.Detector(false_alarm_rate=0.001).fit(log_of("train.log", 1))
     later = log_of("later.log", 2)
     assert list(flowvane.scan(later)) == []
-    learned = [each for each in flowvane.scan(later, model=detector) if 8081 in each.ports]
+    learned = [each for each in flowvane.scan(later, model=detector) if 8443 in each.ports]
     assert {each.kind for each in learned} == {"learned_attack"}
     assert sum(each.flows for each in learned) >= 390
     assert any("like a known attack" in each.summary for each in learned)

@@ -110,14 +110,15 @@ def test_undo_restores_at_once_and_is_logged(site):
 def test_an_attack_verdict_teaches_the_classifier(site):
     def implant(day, src, dst):
         times = day * DAY + np.random.default_rng(day).uniform(9 * HOUR, 10 * HOUR, 9)
-        return flows(times, src, dst, 7000, sent=30_000, received=400, duration=70)
+        return flows(times, src, dst, 8443, sent=30_000, received=400, duration=70, service="ssl")
 
     site.day()
     found = site.day(implant(1, DESK, "203.0.113.1"), all=True)
-    (seen,) = [each for each in found if each.ports == [7000]]
+    (seen,) = [each for each in found if each.ports == [8443]]
     site.mark(seen, "attack")
     later = site.day(
-        implant(2, "10.8.0.9", "198.51.100.1"), flows([2 * DAY + HOUR], port=6000, sent=10**6)
+        implant(2, "10.8.0.9", "198.51.100.1"),
+        flows([2 * DAY + HOUR], port=8080, sent=10**6, service="http"),
     )
     (alike,) = [each for each in later if each.verdict is None]
     assert alike.sources == ["10.8.0.9"]

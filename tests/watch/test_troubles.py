@@ -161,6 +161,7 @@ def test_a_nightly_scan_that_loses_a_file_or_most_flows_says_so(logs, folder, cl
     (logs / "stdout.log").write_text("max memory size (kbytes, -m) unlimited\n")
     (logs / "stderr.00:00:00-01:00:00.log").write_text("listening on eth0\n")
     (logs / "weird.log").touch()
+    (logs / "notes.txt").write_text("notes\n")
     assert cli("scan", logs, "--state", folder).code == 0
     (logs / "conn.2.log.gz").write_bytes(b"\x1f\x8b\x08" + bytes(range(200)))
     append(logs / "conn.log", beacon(count=3))

@@ -51,6 +51,8 @@ _BY_PARTY = col("topic").is_in(["connection", "lookup", "request", "executable"]
 _LEAVES = col("direction").is_in(["outbound", "transit"])
 _INTERNAL = col("direction") == "internal"
 _LESSER = ["obscure", "dynamic"]
+#: A claim that is neither a domain nor an address. It names no party, but it is evidence.
+_WORD = pl.when(~col("name").str.contains(r"^[\d.]+$|:")).then("name")
 _PROXY_PORTS = [3128, 8080, 8118]
 _MOST_ALERTS = 3
 #: A sensor may date an answer a little after the connection that it led to.
@@ -244,7 +246,10 @@ def _with_parties(rows: pl.DataFrame) -> pl.DataFrame:
         .when(_LEAVES)
         .then("seen_standing")
         .otherwise(pl.lit("none", domains.STANDING)),
-        name=pl.when(lookup | (claimed & ~ours)).then("name").when(~ours).then("seen_name"),
+        name=pl.when(lookup | (claimed & ~ours))
+        .then("name")
+        .when(~ours)
+        .then(pl.coalesce("seen_name", _WORD)),
         direction=pl.when(proxied).then(pl.lit("outbound", DIRECTION)).otherwise("direction"),
         proxied=proxied,
         forged=doubtful | impostor,

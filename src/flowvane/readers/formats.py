@@ -15,6 +15,7 @@ from flowvane.readers.tally import Tally
 from flowvane.readers.text.json_records import JsonRecords
 
 EMPTY = "the file is empty"
+UNKNOWN = "not a flow log or a capture in any known format"
 
 
 class Format(NamedTuple):
@@ -94,4 +95,4 @@ def _why_unreadable(head: bytes, names: tuple[str, ...], is_table: bool) -> str:
         return recognition.why_no_dialect(names)
     if is_table and not names:
         return "the table has no header to name its columns"
-    return "not a flow log or a capture in any known format"
+    return UNKNOWN

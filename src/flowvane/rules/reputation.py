@@ -147,7 +147,7 @@ NAME_SIGNS = (
         NEVER_LOOKED_UP,
         "The host never looked this address up, though it uses DNS for other sites.",
     ),
-    Sign(12, BY_ADDRESS, "The client named no host, only a bare address."),
+    Sign(12, BY_ADDRESS, "The client named no domain for this address."),
 )
 PROTOCOL_SIGNS = (
     Sign(18, SELF_SIGNED, "The server's certificate is self-signed: {detail}."),

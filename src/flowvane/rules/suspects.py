@@ -120,6 +120,8 @@ INSIDE_SHELL = on_channel(
     & (col("channel_longest") >= 120 * SECOND)
     & (col("channel_sent") + col("channel_received") < 50e6),
     base=30,
+    # Without more against it, it is most often a new service, which the baseline asks about.
+    least=40,
     summary="{who} opened a suspicious channel to the inside host {whom} on {what}",
     observation="{source} stayed connected for {longest_session:span}, in no known protocol, "
     "to a host that serves little else.",

@@ -13,7 +13,7 @@ from polars import col
 from flowvane.features import topics
 from flowvane.features.summaries import HOUR, SECOND, identify, summarise
 from flowvane.readers import Batch, Tally
-from flowvane.readers.formats import EMPTY
+from flowvane.readers.formats import EMPTY, UNKNOWN
 from flowvane.store import State, segments, troubles
 from flowvane.store.segments import Packed
 from flowvane.text import count
@@ -27,6 +27,7 @@ _LATE_MEMORY = 50
 _TOO_LATE, _IN_TIME = 0.3, 0.05
 #: If flows stop and events go on, this many events make a checkpoint by themselves.
 _MOST_EVENTS = 8 * MOST_PENDING
+_LOG_ENDINGS = {".log", ".json", ".jsonl", ".csv", ".tsv", ".pcap", ".pcapng"}
 _EVENT_ROWS = 60_000
 
 
@@ -141,8 +142,11 @@ class Recorder:
 
 
 def _may_hold_traffic(file: str, cause: str) -> bool:
-    """ZeekControl rotates Zeek's own messages along with its logs."""
-    return cause != EMPTY and not Path(file).name.startswith(("stdout.", "stderr."))
+    """A folder of logs also holds notes and scripts, and Zeek's own messages."""
+    path = Path(file)
+    if cause == EMPTY or path.name.startswith(("stdout.", "stderr.")):
+        return False
+    return cause != UNKNOWN or not _LOG_ENDINGS.isdisjoint(path.suffixes)
 
 
 def _latest_second(rows: pl.DataFrame) -> int:
