@@ -65,6 +65,9 @@ def watch(
     timezone: shared.Timezone = "UTC",
 ) -> None:
     """Keep watching a source, reporting incidents as they appear."""
+    from flowvane.watch.heap import limit_pools
+
+    limit_pools()
     stop, reload = threading.Event(), threading.Event()
     meanings: dict[int, threading.Event] = {
         signal.SIGINT: stop,
@@ -78,10 +81,8 @@ def watch(
         from flowvane.engine.settings import Settings
         from flowvane.outputs import sinks
         from flowvane.readers import ReadOptions
-        from flowvane.watch.heap import limit_pools
         from flowvane.watch.service import BATCH_SIZE, Watch
 
-        limit_pools()
         destinations = [sinks.sink(each, format) for each in dict.fromkeys(forward or ())]
         tally, failed, abandoned = Watch(
             source,

@@ -1,6 +1,7 @@
 """Keeping a long-running process from holding on to memory that it has freed."""
 
 import ctypes
+import os
 import platform
 
 # From glibc's malloc.h.
@@ -12,8 +13,11 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 def limit_pools() -> None:
     """By default glibc keeps freed arrays of up to 32 MB, in a separate pool for each thread. In a
-    watcher that comes to a gigabyte. This sets the whole process, so only a command may call it.
+    watcher that comes to a gigabyte. Polars' allocator does the like.
+
+    This sets the whole process, so only a command may call it, before Polars is imported.
     """
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:200,muzzy_decay_ms:0")
     if _GLIBC:
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 8 * _LARGE)

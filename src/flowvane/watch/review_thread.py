@@ -138,7 +138,9 @@ class ReviewThread(threading.Thread):
                 now = time.monotonic()
                 self._sweep_after = now + _SWEEP_REST * (now - self._job_began)
         self._begin_job(state, reviewer, upkeep, finishing)
-        more = reviewer.review(thoroughly=finishing, may_draft=not self.catching_up)
+        more = reviewer.review(
+            thoroughly=finishing, may_draft=not self.catching_up, is_busy=bool(self._job)
+        )
         casework.announce(state, casework.news(state))
         if not self._job:
             reviewer.compact()

@@ -107,10 +107,12 @@ class Reviewer:
         with self._state.transaction():
             change(self._state)
 
-    def review(self, thoroughly: bool = False, may_draft: bool = True) -> bool:
+    def review(
+        self, thoroughly: bool = False, may_draft: bool = True, is_busy: bool = False
+    ) -> bool:
         """Judge the new rows and tell what is urgent; the rest too, if there is time for it.
 
-        Returns whether there is more to do at once.
+        While a job `is_busy`, there is no memory to spare. Returns whether there is more to do.
         """
         state, began = self._state, time.monotonic()
         self._notice_changes()
@@ -120,7 +122,7 @@ class Reviewer:
         # While rows wait to be settled, a draft that is under way goes on, but none is begun.
         if not may_draft or len(waiting) > bool(self._current_draft()):
             return self._review_the_settled(clock.now)
-        spare = thoroughly or began >= self._spare_after
+        spare = thoroughly or (began >= self._spare_after and not is_busy)
         draft, redone = self._drafted(newest, clock.now, spare and not waiting)
         if (self._tell(draft, everything=spare) or redone) and spare:
             self._spare_after = began + (time.monotonic() - began) / _SPARE_SHARE
