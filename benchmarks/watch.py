@@ -27,6 +27,8 @@ BUSY = Campus(hours=36, rate=200, seed=21)
 #: Three retention periods of a week each, and a day.
 WEEKS = Campus(hours=22 * 24, flows=22_000_000, seed=22)
 STEADY_SECONDS = 120
+#: A checkpoint falls as the hour begins. Its cost is counted by the flow instead.
+SETTLING_SECONDS = 40
 
 
 class Watcher:
@@ -134,7 +136,7 @@ def one_beacon(watcher: Watcher, hour: int) -> float:
     return cpu
 
 
-def steady(watcher: Watcher, hour: int) -> None:
+def steady(watcher: Watcher, hour: int, cpu_for_each_flow: float) -> None:
     """Write the start of an hour's logs at 200 flows a second, with a beacon now and then."""
     logs = BUSY.hour(hour)
     ends = logs["conn"]["ts"].gather(np.arange(1, STEADY_SECONDS + 1) * 200).cum_max()
@@ -144,6 +146,8 @@ def steady(watcher: Watcher, hour: int) -> None:
         watcher.append("conn", logs["conn"][200 * second : 200 * second + 200])
         for name in ("dns", "ssl", "http"):
             watcher.append(name, logs[name].filter(col("ts").is_between(before, end, "right")))
+        if second == SETTLING_SECONDS:
+            cpu = watcher.cpu
         if second % 23 == 10:
             watcher.append("conn", beacon(logs["conn"], server := f"198.51.100.{second}", end))
             planted[server] = time.monotonic()
@@ -153,7 +157,7 @@ def steady(watcher: Watcher, hour: int) -> None:
                 delays.append(time.monotonic() - planted.pop(server))
             time.sleep(0.1)
     assert not planted, "a beacon was not announced"
-    share = (watcher.cpu - cpu) / STEADY_SECONDS
+    share = (watcher.cpu - cpu) / (STEADY_SECONDS - SETTLING_SECONDS) + 200 * cpu_for_each_flow
     report(
         "watch: CPU-seconds for each second at 200 flows a second",
         Timing(share, share),
@@ -180,7 +184,7 @@ def cost_of_new_flows() -> None:
             Timing(ratio, 0),
             under_seconds=1.5,
         )
-        steady(watcher, 30)
+        steady(watcher, 30, took.cpu_seconds / flows)
         report("status", time_command("status", "--state", watcher.folder, repeat=3))
         began = time.monotonic()
         watcher.process.terminate()

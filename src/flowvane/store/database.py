@@ -95,6 +95,11 @@ class State:
         for statement in sql.split(";\n"):
             self.rows(statement)
 
+    def shrink(self) -> None:
+        """Give free pages back to the disk. An upgraded folder keeps them, for later rows."""
+        with self._explained():
+            self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint")
+
     def fact(self, name: str, default: Any = None) -> Any:
         stored = self.value("SELECT value FROM facts WHERE name = ?", name)
         return default if stored is None else json.loads(stored)
@@ -182,7 +187,8 @@ class State:
         self._connect(unfinished)
         with closing(self._db):
             self._db.executescript(
-                f"""PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; BEGIN; {schema()}
+                f"""PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;
+                PRAGMA journal_mode = OFF; BEGIN; {schema()}
                 PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};
                 COMMIT; PRAGMA journal_mode = WAL"""
             )

@@ -1,6 +1,7 @@
 """Keeping a long-running process from holding on to memory that it has freed."""
 
 import ctypes
+import gc
 import os
 import platform
 
@@ -25,6 +26,7 @@ def limit_pools() -> None:
 
 
 def return_freed_memory() -> None:
-    """Give back the gaps that a large job has left between what is still in use."""
+    """Give back what a large job has left behind: arrays in reference cycles, and gaps."""
+    gc.collect()
     if _GLIBC:
         _GLIBC.malloc_trim(0)

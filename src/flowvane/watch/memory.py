@@ -15,7 +15,7 @@ from flowvane.store.entries import Entries
 from flowvane.store.ledger import Ledger, Run
 
 #: How long rows may come late and still join their hour, and how long a name holds.
-RECENT_HOURS = 50
+RECENT_HOURS = 30
 
 
 class Book(NamedTuple):

@@ -237,4 +237,5 @@ class Reviewer:
         with self._state.transaction():
             upkeep.evict(self._state, settled)
             casework.prune(self._state, settled.horizon)
+        self._state.shrink()
         self._upkeep.stored.forget()
