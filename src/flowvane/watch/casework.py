@@ -78,7 +78,8 @@ def keep(
     in_force = verdicts.in_force(state)
     changed, kept = [], set[str]()
     with state.transaction():
-        for incident, route in told:
+        # Where an old incident falls into several, the earliest goes on under its id.
+        for incident, route in sorted(told, key=lambda each: (each[0].first_seen, each[0].id)):
             known = incidents.known_as(state, [incident.id, *incident.aliases])
             earlier = [each for each in known if each.incident.id not in kept]
             standing = (each.incident for each in earlier if not each.withdrawn)
