@@ -1,1 +1,1 @@
-"""Made-up traffic for the demo and for load tests. No claim about detection rests on it."""
+"""Made-up traffic for the demo, for load tests and for measuring what learning adds."""

@@ -14,10 +14,9 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from flowvane.protocols import TCP
 from flowvane.synthetic import lookups, zeek
-from flowvane.synthetic.draws import DAY, HOUR
-from flowvane.synthetic.fleet import Fleet, is_weekday
+from flowvane.synthetic.draws import HOUR
+from flowvane.synthetic.fleet import Fleet, busyness
 from flowvane.synthetic.habits import LONGEST_HOURS, Habits
 from flowvane.synthetic.internet import Internet
 
@@ -64,11 +63,9 @@ class Campus:
         closed = pl.concat([pushes, *(self._habits(each).pushes() for each in earlier)]).filter(
             end.is_between(habits.begins, habits.begins + HOUR, closed="left")
         )
-        ended = self._completed(pl.concat([brief, closed]).sort(end, "serial"))
-        begun = self._completed(pl.concat([brief, pushes]).sort("ts", "serial"))
-        history = pl.when(proto="udp").then(pl.lit("Dd")).otherwise("history")
-        conn = zeek.as_logged(ended).drop("label").with_columns(history=history)
-        return {"conn": conn, **zeek.protocol_logs(begun)}
+        ended = self._fleet.completed(pl.concat([brief, closed]).sort(end, "serial"))
+        begun = self._fleet.completed(pl.concat([brief, pushes]).sort("ts", "serial"))
+        return {"conn": zeek.conn_log(ended).drop("label"), **zeek.protocol_logs(begun)}
 
     @cached_property
     def _internet(self) -> Internet:
@@ -83,9 +80,9 @@ class Campus:
         return self.rate * HOUR if self.flows is None else self.flows / self.hours
 
     def _load(self, hour: int) -> float:
-        """The flows of one hour. A weekday afternoon has five times as many as a night."""
+        """The flows of one hour."""
         times = self.start.timestamp() + HOUR * np.append(np.arange(self.hours), hour)
-        busy = 1 + 4 * np.exp(-(((times % DAY / HOUR - 12.5) / 4.5) ** 4)) * is_weekday(times)
+        busy = busyness(times)
         return self._mean_load * busy[-1] / busy[:-1].mean()
 
     def _habits(self, hour: int) -> Habits:
@@ -93,20 +90,3 @@ class Campus:
         stretch = max(1, timed / (_TIMED_SHARE * self._mean_load))
         begins = self.start.timestamp() + hour * HOUR
         return Habits(self._internet, self._fleet, self.seed, begins, stretch)
-
-    def _completed(self, flows: pl.DataFrame) -> pl.DataFrame:
-        """Add what follows from a flow's host, program and payload."""
-        fleet, tcp, answered = self._fleet, col("proto") == TCP, col("state") != "S0"
-        handshake, header = 1 + 3 * (tcp & answered), pl.when(tcp).then(52).otherwise(28)
-        sent, received = col("sent") // 1400, col("received") // 1400
-        return flows.with_columns(
-            src_ip=fleet.addresses[flows["host"].to_numpy()],
-            agent=fleet.agents.gather(flows["program"]),
-            fingerprint=fleet.fingerprints.gather(flows["program"]),
-            src_packets=handshake + sent + received // 4,
-            dst_packets=(handshake + received + sent // 4) * answered,
-            label=pl.lit("normal"),
-        ).with_columns(
-            src_bytes=col("sent") + header * col("src_packets"),
-            dst_bytes=col("received") + header * col("dst_packets"),
-        )

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from polars import col
 
 from flowvane.addresses import IPV4_BASE
+from flowvane.protocols import TCP
 from flowvane.synthetic.draws import DAY, HOUR, Floats, Ints, below, gibberish, words
 from flowvane.synthetic.internet import Internet
 
@@ -59,7 +61,7 @@ class Fleet:
         self.browser = family * _VERSIONS + age
         #: A row for each timer on each host.
         self.timers = _timers(rng, hosts, internet).with_columns(
-            program=len(browsers) + pl.col("timer")
+            program=len(browsers) + col("timer")
         )
         others = len(_COMMON_TIMERS) + hosts // _HOSTS_PER_RARE_TIMER
         versions = pl.Series(rng.integers(10, 99, others) / 10).cast(pl.String)
@@ -69,11 +71,33 @@ class Fleet:
         )
         engines = [("Firefox" in text) * 4 + n % _VERSIONS // 8 for n, text in enumerate(browsers)]
         libraries = 8 + (rng.zipf(1.5, others) - 1) % (_LIBRARIES - 8)
-        self.fingerprints = _fingerprints(rng).gather(np.concatenate([engines, libraries]))
+        self.fingerprints = library_fingerprints(rng).gather(np.concatenate([engines, libraries]))
 
     def is_on(self, hosts: Ints, times: Floats) -> NDArray[np.bool_]:
         at_work = (times - self._arrives[hosts]) % DAY < 9.5 * HOUR
         return self._always_on[hosts] | (at_work & is_weekday(times))
+
+    def completed(self, flows: pl.DataFrame) -> pl.DataFrame:
+        """Add what follows from a flow's host, program and payload."""
+        tcp, answered = col("proto") == TCP, col("state") != "S0"
+        handshake, header = 1 + 3 * (tcp & answered), pl.when(tcp).then(52).otherwise(28)
+        sent, received = col("sent") // 1400, col("received") // 1400
+        return flows.with_columns(
+            src_ip=self.addresses[flows["host"].to_numpy()],
+            agent=self.agents.gather(flows["program"]),
+            fingerprint=self.fingerprints.gather(flows["program"]),
+            src_packets=handshake + sent + received // 4,
+            dst_packets=(handshake + received + sent // 4) * answered,
+            label=pl.lit("normal"),
+        ).with_columns(
+            src_bytes=col("sent") + header * col("src_packets"),
+            dst_bytes=col("received") + header * col("dst_packets"),
+        )
+
+
+def busyness(times: Floats) -> Floats:
+    """How much people do at each time. It is 1 at night, and 5 on a weekday afternoon."""
+    return 1 + 4 * np.exp(-(((times % DAY / HOUR - 12.5) / 4.5) ** 4)) * is_weekday(times)
 
 
 def is_weekday(times: Floats) -> NDArray[np.bool_]:
@@ -111,7 +135,8 @@ def _timers(rng: np.random.Generator, hosts: int, internet: Internet) -> pl.Data
     return pl.concat(timers)
 
 
-def _fingerprints(rng: np.random.Generator) -> pl.Series:
+def library_fingerprints(rng: np.random.Generator) -> pl.Series:
+    """The JA4 fingerprints of made-up TLS libraries."""
     starts = rng.choice(["t13d1516h2", "t13d1715h2", "t12d1909h2", "t13d3112h1"], _LIBRARIES)
     ciphers, extensions = (gibberish(rng, _LIBRARIES, "0123456789abcdef", 12) for _ in range(2))
     return pl.Series(starts) + "_" + ciphers + "_" + extensions

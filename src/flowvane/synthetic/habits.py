@@ -11,8 +11,8 @@ import polars as pl
 from polars import col
 
 from flowvane.protocols import TCP, UDP
-from flowvane.synthetic.draws import HOUR, Floats, Ints, below, fixed, weighted, words
-from flowvane.synthetic.fleet import CONTROLLER, FILE_SERVERS, Fleet
+from flowvane.synthetic.draws import DAY, HOUR, Floats, Ints, below, fixed, weighted, words
+from flowvane.synthetic.fleet import CONTROLLER, FILE_SERVERS, Fleet, busyness
 from flowvane.synthetic.internet import Internet
 
 #: A push connection has ended within this many hours after the one in which it began.
@@ -44,6 +44,9 @@ _CONTROLLER_PORTS = pl.DataFrame(
 
 class Habits:
     """Draws connections for the hour that `begins` then. Periods are `stretch` times longer."""
+
+    #: The seconds that are drawn at once.
+    span = HOUR
 
     def __init__(
         self, internet: Internet, fleet: Fleet, seed: int, begins: float, stretch: float
@@ -95,13 +98,16 @@ class Habits:
 
     def people(self, n: int) -> tuple[Ints, Floats]:
         """Hosts that are on, the busy ones more often, and a time for each."""
+        return self._people_in(self.begins, n)
+
+    def _people_in(self, hour: float, n: int) -> tuple[Ints, Floats]:
         everyone = np.arange(self.fleet.hosts)
-        on = self.fleet.is_on(everyone, np.array([self.begins + HOUR / 2]))
-        mood = fixed(everyone, self.begins) ** 2
+        on = self.fleet.is_on(everyone, np.array([hour + HOUR / 2]))
+        mood = fixed(everyone, hour) ** 2
         hosts = weighted(self.fleet.activity * mood * (on + 1e-9), self.rng.random(n))
         # Each host works in a few bursts.
-        burst = fixed(hosts, self.begins, self.rng.integers(0, 6, n)) * HOUR
-        return hosts, self.begins + 1 + (burst + self.rng.exponential(150, n)) % (HOUR - 2)
+        burst = fixed(hosts, hour, self.rng.integers(0, 6, n)) * HOUR
+        return hosts, hour + 1 + (burst + self.rng.exponential(150, n)) % (HOUR - 2)
 
     def flows(
         self, times: Floats, hosts: Ints, dst: Any, port: Any, service: Any, sent: Any,
@@ -131,7 +137,7 @@ class Habits:
         # A visit opens several connections, to one or more of the site's names.
         visit = rng.integers(0, visits, n)
         hosts, sites = hosts[visit], sites[visit]
-        times = np.minimum(times[visit] + rng.exponential(2, n), self.begins + HOUR - 1)
+        times = np.minimum(times[visit] + rng.exponential(2, n), self.begins + self.span - 1)
         nature = fixed(sites, 4)
         plain, quic = nature < 0.07, (nature > 0.8) & (rng.random(n) < 0.5)
         upload = np.where((rng.random(n) < 0.002) & (sites < internet.popular) & ~plain, 300, 1)
@@ -180,13 +186,13 @@ class Habits:
     def _ticks(self, hosts: Ints, timer: Any, period: Floats, jitter: Any) -> tuple[Ints, Floats]:
         """Which timers fire in this hour, and when. Each keeps its phase from hour to hour."""
         phase = fixed(hosts, timer, 5) * period
-        counts = (HOUR // period).astype(np.int64) + 3
+        counts = (self.span // period).astype(np.int64) + 3
         rows = np.repeat(np.arange(len(hosts)), counts)
         tick = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
         tick = tick + ((self.begins - phase) // period)[rows] - 1
         late = np.broadcast_to(jitter, len(hosts))[rows] * fixed(hosts[rows], tick, 6)
         times = phase[rows] + (tick + late) * period[rows]
-        fires = (times >= self.begins + 1) & (times < self.begins + HOUR)
+        fires = (times >= self.begins + 1) & (times < self.begins + self.span)
         fires &= self.fleet.is_on(hosts[rows], times)
         return rows[fires], times[fires]
 
@@ -195,3 +201,15 @@ class Habits:
 
     def _seconds(self, n: int, median: float, spread: float = 1.6) -> Floats:
         return self._sizes(n, median, spread).clip(max=300)
+
+
+class DailyHabits(Habits):
+    """Draws a whole day at once, which costs far less than 24 hours do on a quiet network."""
+
+    span = DAY
+
+    def people(self, n: int) -> tuple[Ints, Floats]:
+        hours = self.begins + HOUR * np.arange(24.0)
+        counts = np.bincount(weighted(busyness(hours), self.rng.random(n)), minlength=24)
+        hosts, times = zip(*map(self._people_in, hours, counts), strict=True)
+        return np.concatenate(hosts), np.concatenate(times)

@@ -43,7 +43,7 @@ def others(habits: Habits, made: pl.DataFrame, n: int) -> Iterator[pl.DataFrame]
     # Hosts ask for other records along with an address, and most names have none.
     twins = made[rng.permutation(len(made))[: int(0.55 * n)]]
     types = pl.Series(["AAAA", "HTTPS"]).gather(rng.integers(0, 2, len(twins)))
-    yield _asked(habits, twins["host"].to_numpy(), twins["ts"].to_numpy(), twins["name"], types)
+    yield asked(habits, twins["host"].to_numpy(), twins["ts"].to_numpy(), twins["name"], types)
 
     # Browsers resolve the links on a page before anybody follows them.
     hosts, times, size = some(0.8 - len(twins) / max(n, 1))
@@ -52,7 +52,7 @@ def others(habits: Habits, made: pl.DataFrame, n: int) -> Iterator[pl.DataFrame]
 
     hosts, times, size = some(0.08)
     names, found = _INSIDE[rng.integers(0, len(_INSIDE), size)]
-    yield _asked(habits, hosts, times, names, detail=_spelled(found), ttl=1200)
+    yield asked(habits, hosts, times, names, detail=spelled(found), ttl=1200)
 
     # Typing mistakes, names with the search suffix added, and the search for a proxy.
     hosts, times, size = some(0.05)
@@ -63,7 +63,7 @@ def others(habits: Habits, made: pl.DataFrame, n: int) -> Iterator[pl.DataFrame]
         .when(kind < 0.6).then(pl.lit(names + f".{DOMAIN}"))
         .otherwise(pl.lit(f"wpad.{DOMAIN}"))
     )  # fmt: skip
-    yield _asked(habits, hosts, times, pl.select(wrong).to_series(), outcome="NXDOMAIN")
+    yield asked(habits, hosts, times, pl.select(wrong).to_series(), outcome="NXDOMAIN")
 
     # A browser asks for three random names, to learn whether the resolver invents answers.
     hosts, times, size = some(0.02 / 3)
@@ -71,7 +71,7 @@ def others(habits: Habits, made: pl.DataFrame, n: int) -> Iterator[pl.DataFrame]
         names = gibberish(rng, size, ascii_lowercase, 15).str.head(
             pl.Series(rng.integers(7, 16, size))
         )
-        yield _asked(habits, hosts, times, names + suffix, outcome="NXDOMAIN")
+        yield asked(habits, hosts, times, names + suffix, outcome="NXDOMAIN")
 
     # Antivirus software asks its vendor about the hash of a file. A few hosts have another.
     hosts, times, size = some(0.05)
@@ -79,7 +79,7 @@ def others(habits: Habits, made: pl.DataFrame, n: int) -> Iterator[pl.DataFrame]
     vendors = pl.Series([".avqs.mcafee.com", ".s.sophosxl.net"]).gather(second.astype(int))
     names = gibberish(rng, size, "0123456789abcdef", 32) + vendors
     known = (rng.random(size) < 0.4).astype(int)
-    yield _asked(
+    yield asked(
         habits, hosts, times, names, outcome=pl.Series(["NXDOMAIN", "NOERROR"]).gather(known),
         detail=pl.Series([None, "127.0.4.8"]).gather(known),
     )  # fmt: skip
@@ -90,15 +90,16 @@ def _resolved(
 ) -> pl.DataFrame:
     """Look-ups that are answered just before `times`, with the time to live that is left."""
     ttl = habits.internet.ttl[sites]
-    found = _spelled(pl.Series(habits.internet.addresses(sites, times)))
-    return _asked(
+    found = spelled(pl.Series(habits.internet.addresses(sites, times)))
+    return asked(
         habits, hosts, times - 0.1, names, detail=found, ttl=np.ceil(ttl - times % ttl) + 1
     )
 
 
-def _asked(
+def asked(
     habits: Habits, hosts: Ints, times: Floats, names: pl.Series, types: Any = "A", **reply: Any
 ) -> pl.DataFrame:
+    """Look-ups of some names. `reply` has their `outcome`, `detail` (the answer) and `ttl`."""
     size = 18 + names.str.len_bytes()
     seconds = habits.rng.lognormal(-5, 1, len(times)).clip(max=0.09)
     return habits.flows(
@@ -108,5 +109,5 @@ def _asked(
     )  # fmt: skip
 
 
-def _spelled(numbers: pl.Series) -> pl.Series:
+def spelled(numbers: pl.Series) -> pl.Series:
     return addresses.to_text(numbers.cast(pl.UInt128))

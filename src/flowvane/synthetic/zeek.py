@@ -46,6 +46,12 @@ def as_logged(flows: pl.DataFrame, ipv6: bool = False) -> pl.DataFrame:
     )
 
 
+def conn_log(flows: pl.DataFrame) -> pl.DataFrame:
+    """`as_logged`, with the history that Zeek gives a UDP exchange."""
+    history = pl.when(proto="udp").then(pl.lit("Dd")).otherwise("history")
+    return as_logged(flows).with_columns(history=history)
+
+
 def protocol_logs(flows: pl.DataFrame) -> Logs:
     """The dns.log, ssl.log and http.log of flows that each carry one look-up, hello or request."""
     dns, ssl, http = (
@@ -114,7 +120,7 @@ def write_rotated(folder: Path, hours: Iterable[pl.DataFrame]) -> None:
 
 
 def write_logs(folder: Path, hours: Iterable[Logs]) -> None:
-    """`write_rotated`, for hours that have several logs."""
+    """`write_rotated`, for hours or whole days that have several logs."""
     for logs in hours:
         for name, logged in logs.items():
             if len(logged):
