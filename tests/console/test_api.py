@@ -81,7 +81,7 @@ def test_answers_use_up_the_questions(client, state):
 
 def test_rolling_back(client, state):
     for reason in ("older", "newer"):
-        history.add_version(state, history.Models(reason, 1, 0, None, None))
+        history.add_version(state, history.Models(reason, 1, 0, {}))
     newer, older, *_ = (each["version"] for each in client.get("/api/models").json()["models"])
     assert client.post("/api/models/active", json={"version": older}).json()["active"] == older
     assert client.post("/api/models/active", json={"version": newer + 1}).status_code == 404

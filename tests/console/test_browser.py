@@ -144,7 +144,7 @@ def test_a_page_says_when_it_is_out_of_date(tab, visit, folder):
 
 def test_rolling_back_and_resuming(tab, visit, state):
     for reason in ("older", "newer"):
-        history.add_version(state, history.Models(reason, 1, 0, None, None))
+        history.add_version(state, history.Models(reason, 1, 0, {}))
     visit("/models")
     tab.get_by_role("button", name="Roll back").first.click()
     expect(tab.locator("#pinned")).to_be_visible()

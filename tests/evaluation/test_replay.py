@@ -10,9 +10,8 @@ from sklearn.linear_model import SGDClassifier
 from tables_of_traffic import NUMBERS, hidden, rows, training_rows
 
 from flowvane import Detector, FlowvaneError, replay
-from flowvane.adaptation.anchor import Anchor
 from flowvane.adaptation.monitor import Monitor, RiseDetector
-from flowvane.adaptation.updates import Adaptive
+from flowvane.adaptation.updates import Adaptive, anchor_of
 from flowvane.detector.memory import Answers
 
 
@@ -33,7 +32,7 @@ def caught(result, stream, kind):
 
 
 def learner_for(detector):
-    return Adaptive(detector.model, Anchor.of(detector.model), np.random.default_rng(0))
+    return Adaptive(detector.model, anchor_of(detector.model), np.random.default_rng(0))
 
 
 def teach(learner, detector, table, classes):
@@ -178,7 +177,7 @@ def test_confirmation_lets_a_blip_pass():
 
 def test_shuffled_rows_raise_at_most_one_drift(detector):
     X = detector.model.encoding.apply(rows(1, normal=60_000, flood=25_000, leak=15_000))
-    monitor = Monitor(Anchor.of(detector.model))
+    monitor = Monitor(anchor_of(detector.model))
     assert sum(len(monitor.watch(part)) for part in np.split(X, 200)) <= 1
 
 

@@ -78,4 +78,4 @@ def test_many_may_open_a_new_folder_at_once(tmp_path):
             return state.value("PRAGMA user_version")
 
     with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(version, range(6))) == [2] * 6
+        assert list(pool.map(version, range(6))) == [3] * 6

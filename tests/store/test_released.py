@@ -1,5 +1,6 @@
 """A state folder of every released format opens whole. The samples hold synthetic traffic."""
 
+import io
 import lzma
 import signal
 import sqlite3
@@ -8,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from protocol_logs import resolved
@@ -45,6 +47,17 @@ def test_version_1(folder, tmp_path):
     assert (found.id, found.flows, found.verdict) == ("c50a57231bf0", 100, "attack")
 
 
+def test_the_models_of_version_1_keep_every_array(folder):
+    with closing(sqlite3.connect(folder / "state.sqlite")) as db:
+        baseline, classifier = db.execute(
+            "SELECT baseline, classifier FROM models ORDER BY version DESC"
+        ).fetchone()
+    with State(folder) as state:
+        for name, archive in (("baseline", baseline), ("confirmed", classifier)):
+            before = dict(np.load(io.BytesIO(archive)))
+            np.testing.assert_equal(history.active_model(state, name), before)
+
+
 def test_a_dismissal_of_version_1_covers_its_address_and_not_the_subnet(folder, tmp_path):
     log = write(
         tmp_path / "conn.log",
@@ -68,8 +81,9 @@ def test_an_upgrade_that_is_killed_changes_nothing(folder):
     before = dump(folder)
     killed = f"""
 import os
-from flowvane.store import State, migration
-migration._reweigh = lambda state: os.kill(os.getpid(), 9)
+from flowvane.store import State
+from flowvane.store.migration import format_2
+format_2._upgrade_models = lambda state: os.kill(os.getpid(), 9)
 State({str(folder)!r})"""
     assert subprocess.run([sys.executable, "-c", killed], check=False).returncode == -signal.SIGKILL
     assert dump(folder) == before

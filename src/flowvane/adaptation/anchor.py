@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from flowvane.algorithms.blocks import Floats
 from flowvane.algorithms.distances import squared_distances
-from flowvane.detector.methods.hybrid import Hybrid
-from flowvane.detector.model import Model
 from flowvane.detector.normal import NormalModel
 
 #: The share of normal rows that the anchor calls novel.
 _NOVEL_SHARE = 0.05
-_ROWS_PER_UPDATE, _NEW_CENTRES, _NEW_MASS = 3000, 32, np.float32(0.25)
+_ROWS_PER_UPDATE, _ROWS_PER_CENTRE, _NEW_CENTRES = 3000, 90, 32
+#: The mass that a set of new units has together. The anchor's own have 1.
+NEW_MASS = np.float32(0.25)
 
 
 class Anchor(NamedTuple):
@@ -28,12 +28,6 @@ class Anchor(NamedTuple):
     @classmethod
     def calibrated(cls, model: NormalModel, held_back: Floats) -> Self:
         return cls(model, float(np.quantile(model.novelty(held_back), 1 - _NOVEL_SHARE)))
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        method, memory = model.method, model.memory
-        normal = method.normal if isinstance(method, Hybrid) else NormalModel.fit(memory.normal)
-        return cls.calibrated(normal, memory.held_back)
 
     def finds_novel(self, X: Floats) -> NDArray[np.bool_]:
         return self.model.novelty(X) > self.limit
@@ -54,18 +48,19 @@ class Absorber:
         """Take in rows that an analyst called normal, however novel they are."""
         self._waiting = np.r_[self._waiting, normal][-_ROWS_PER_UPDATE:]
 
-    def grown(self) -> NormalModel | None:
-        """The next live model, once enough rows are waiting."""
-        if len(self._waiting) < _ROWS_PER_UPDATE:
+    def grown(self, fewest: int = _ROWS_PER_UPDATE) -> NormalModel | None:
+        """The next live model, once at least `fewest` rows are waiting."""
+        if len(self._waiting) < fewest:
             return None
         rows, self._waiting = self._waiting, self._waiting[:0]
         old = self._anchor.model
-        new = NormalModel.fit(rows, n_centres=_NEW_CENTRES, scaling=old.scaling)
+        n_centres = min(1 + len(rows) // _ROWS_PER_CENTRE, _NEW_CENTRES)
+        new = NormalModel.fit(rows, n_centres=n_centres, scaling=old.scaling)
         # A wide unit at the edge of normal would reach well past the rows that it was made from.
         beside = squared_distances(new.centres, old.centres).argmin(axis=1)
         return replace(
             old,
             centres=np.r_[old.centres, new.centres],
             widths=np.r_[old.widths, np.minimum(new.widths, old.widths[beside])],
-            masses=np.r_[old.masses * (1 - _NEW_MASS), new.masses * _NEW_MASS],
+            masses=np.r_[old.masses * (1 - NEW_MASS), new.masses * NEW_MASS],
         )

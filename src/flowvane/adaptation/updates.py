@@ -15,6 +15,7 @@ from flowvane.detector.memory import Answers
 from flowvane.detector.methods.base import Classes, Predictions
 from flowvane.detector.methods.hybrid import Hybrid
 from flowvane.detector.model import Model
+from flowvane.detector.normal import NormalModel
 
 _REMEMBERED_ROWS, _MOST_ANSWERS = 3000, 12_000
 _HELD_BACK_SHARE, _MOST_HELD_BACK = 0.05, 500
@@ -23,6 +24,12 @@ _HELD_BACK_SHARE, _MOST_HELD_BACK = 0.05, 500
 _ANSWERS_PER_SURPRISE = 1500
 #: An update may add this much to the summed error rates, which is about their noise.
 _TOLERANCE = 0.015
+
+
+def anchor_of(model: Model) -> Anchor:
+    method, memory = model.method, model.memory
+    normal = method.normal if isinstance(method, Hybrid) else NormalModel.fit(memory.normal)
+    return Anchor.calibrated(normal, memory.held_back)
 
 
 class Corrected(NamedTuple):

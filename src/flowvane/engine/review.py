@@ -13,7 +13,7 @@ from flowvane.features.keys import Groups, digest, split
 from flowvane.features.scopes import FROM_INSIDE, FRUITLESS
 from flowvane.features.summaries import IS_CONNECTION
 from flowvane.incidents import episodes, findings, scores
-from flowvane.incidents.baseline import Baseline, describe
+from flowvane.incidents.baseline import WHEREABOUTS, Baseline, describe
 from flowvane.incidents.findings import DETAIL, Findings, Knowledge
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Stories
@@ -58,7 +58,8 @@ def sample(surveyed: Survey, knowledge: Knowledge, workers: Workers) -> pl.DataF
     """Distinct summaries that no rule finds suspicious.
 
     Each has its features, `likeness`, `hour` and `host` (null for an outside one), whether it is
-    part of an `open` incident, and whether an analyst `accepted` it as the new normal.
+    part of an `open` incident, and whether an analyst `accepted` it as the new normal. `route`
+    is that of its `unusual` finding, if it has one.
     """
     anchored = replace(knowledge, baseline=knowledge.anchor, classifier=None, confirmed=None)
     tasks = ((shard._replace(profiles=[]), surveyed.sampled) for shard in surveyed.shards)
@@ -87,9 +88,12 @@ def _sample(chosen: list[Piece], knowledge: Knowledge) -> Yields:
 
     suspect = judged_as(~merely_new, col("score") >= Severity.MEDIUM.floor) | (INBOUND & FRUITLESS)
     rows = assessed.filter(~suspect)
-    marks = rows.select(
+    routes = judged.filter(merely_new).select("key", "route")
+    marks = rows.join(routes, on="key", how="left", maintain_order="left").select(
         "likeness",
         "hour",
+        "route",
+        *WHEREABOUTS,
         host=pl.when(FROM_INSIDE).then(digest("host", rows["src_ip"])),
         open=judged_as(col("cover") != findings.DISMISSED),
         accepted=judged_as(merely_new, col("cover") == findings.DISMISSED),

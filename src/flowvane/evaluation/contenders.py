@@ -8,7 +8,7 @@ import numpy as np
 
 from flowvane.adaptation.anchor import Anchor
 from flowvane.adaptation.policies import Frozen, Incremental, Policy, Retrained
-from flowvane.adaptation.updates import Adaptive
+from flowvane.adaptation.updates import Adaptive, anchor_of
 from flowvane.algorithms.blocks import Floats
 from flowvane.detector.encoding import Encoding
 from flowvane.detector.methods.learners import LearnerMethod
@@ -39,7 +39,7 @@ class Contender:
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
-        anchor, method = Anchor.of(model), model.method
+        anchor, method = anchor_of(model), model.method
 
         def adaptive(rng: np.random.Generator) -> Policy:
             if isinstance(method, LearnerMethod):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from polars import col
 
 from flowvane import ports
+from flowvane.adaptation.anchor import Absorber, Anchor
 from flowvane.detector.arrays import Arrays, nest, part, take
 from flowvane.detector.normal import NormalModel
 from flowvane.features import encoding
@@ -26,10 +27,18 @@ SAMPLE = 20_000
 FEWEST = 30
 _OUTLIERS = 0.02
 _NOVEL = 0.005
+#: The threshold is this many times the novelty that nearly all ordinary summaries stay under.
+_MARGIN = 2
 _ATTACK_PRIOR = 1e-3
 _ATTACK_WIDTH = 0.7
 _REACH = 8  # half the squared distance, in widths
 _FIRST_EPHEMERAL = 32_768
+
+#: What a sample keeps of each summary besides its features, so that a drift can say what moved.
+WHEREABOUTS = (
+    "channel", "flow_key", "src_ip", "src_port", "dst_ip", "port", "proto", "direction", "domain",
+    "evidence", "flows", "sent", "received", "first", "last",
+)  # fmt: skip
 
 
 def sample(profiles: pl.DataFrame) -> pl.DataFrame:
@@ -84,23 +93,27 @@ class Baseline:
     services: NDArray[np.int32]
 
     @classmethod
-    def fit(cls, ordinary: pl.DataFrame, accepted: pl.DataFrame | None = None) -> Self | None:
-        """`accepted` summaries are normal on an analyst's word, however rare they are."""
+    def fit(cls, ordinary: pl.DataFrame) -> Self | None:
         if len(ordinary) < FEWEST:
             return None
         rows, services = encoding.matrix(ordinary), ordinary["service"]
         centres = int(np.clip(len(rows) // 40, 3, 48))
         rough = NormalModel.fit(rows, n_centres=centres).novelty(rows)
         core = rows[rough <= _all_but(rough, _OUTLIERS)]
-        if accepted is not None and len(accepted):
-            # Enough copies to earn centres of their own.
-            copies = max(len(accepted), len(core) // 20)
-            core = np.vstack([core, np.resize(encoding.matrix(accepted), (copies, core.shape[1]))])
-            services = pl.concat([services, accepted["service"]])
         model = NormalModel.fit(core, n_centres=centres)
-        threshold = max(2 * _all_but(model.novelty(core), _NOVEL), 8.0)
+        threshold = max(_MARGIN * _all_but(model.novelty(core), _NOVEL), 8.0)
         known = services.drop_nulls().unique().sort().to_numpy()
         return cls(model, threshold, np.median(rows, axis=0), known)
+
+    def as_anchor(self) -> Anchor:
+        """It passes only what is well under the threshold, so nothing borderline is absorbed."""
+        return Anchor(self.model, self.threshold / _MARGIN)
+
+    def absorbing(self, passed: pl.DataFrame) -> Self:
+        """With units for recent summaries that are in no incident, and that it passes itself."""
+        absorber = Absorber(self.as_anchor())
+        absorber.offer(encoding.matrix(passed))
+        return replace(self, model=absorber.grown(FEWEST) or self.model)
 
     def assess(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each row's `surprise`, in doublings of novelty past the threshold, and `new_service`."""

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from flowvane.errors import FlowvaneError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _APPLICATION_ID = int.from_bytes(b"FLVN")
 _PATIENCE_SECONDS = 60
@@ -164,9 +164,9 @@ class State:
         from flowvane.store.migration import upgrade
 
         # Another process may have done it meanwhile. An older one must not still be writing.
-        if self.value("PRAGMA user_version") < FORMAT_VERSION:
+        if (version := self.value("PRAGMA user_version")) < FORMAT_VERSION:
             with self.sole_intake(), self.transaction():
-                upgrade(self)
+                upgrade(self, version)
                 self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _connect(self, path: Path) -> None:

@@ -1,13 +1,19 @@
 """How the traffic and the models have changed: hourly counts, drift events, model versions."""
 
+import io
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from flowvane.detector import packing
+from flowvane.detector.arrays import Arrays
 from flowvane.errors import FlowvaneError
 from flowvane.incidents.incident import Comparison
 from flowvane.store.database import State
+
+#: The name of the model whose first version ends the warm-up.
+BASELINE = "baseline"
 
 _VERSIONS_KEPT = 50
 
@@ -36,11 +42,12 @@ class Version(NamedTuple):
 
 
 class Models(NamedTuple):
+    """A version that is ready to store."""
+
     reason: str
     behaviours: int
     attacks: int
-    baseline: bytes | None
-    classifier: bytes | None
+    named: Mapping[str, Arrays]
 
 
 def hours(state: State) -> list[Hour]:
@@ -77,43 +84,59 @@ def evict_hours(state: State, before_hour: int) -> None:
 def drifts(state: State) -> list[Drift]:
     return [
         Drift(hour, summary, [Comparison(*each) for each in json.loads(moved)])
-        for hour, summary, moved in state.rows("SELECT * FROM drifts ORDER BY hour")
+        for hour, summary, moved in state.rows(
+            "SELECT hour, summary, moved FROM drifts ORDER BY hour"
+        )
     ]
 
 
 def note_drift(state: State, drift: Drift) -> None:
-    state.rows("INSERT OR IGNORE INTO drifts VALUES (?, ?, ?)", *drift[:2], json.dumps(drift.moved))
+    state.rows(
+        "INSERT OR IGNORE INTO drifts VALUES (?, ?, ?, NULL, NULL)",
+        *drift[:2],
+        json.dumps(drift.moved),
+    )
 
 
 def versions(state: State) -> list[Version]:
     """The newest first."""
-    rows = state.rows(f"SELECT {', '.join(Version._fields)} FROM models ORDER BY version DESC")
+    rows = state.rows(f"SELECT {', '.join(Version._fields)} FROM versions ORDER BY version DESC")
     return [Version(*row) for row in rows]
 
 
 def active_version(state: State) -> int | None:
     """The version that was rolled back to, or else the newest."""
-    return state.fact("pinned") or state.value("SELECT max(version) FROM models")
+    return state.fact("pinned") or state.value("SELECT max(version) FROM versions")
 
 
 def add_version(state: State, models: Models) -> None:
-    """The first version with a baseline becomes the anchor, and is never dropped."""
-    state.rows("INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?)", time.time(), *models)
-    if models.baseline and state.fact("anchor") is None:
-        state.note(anchor=state.value("SELECT last_insert_rowid()"))
+    """The active version is never dropped, and nor is the first to hold a model of some name."""
+    state.rows("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?)", time.time(), *models[:3])
+    version = state.value("SELECT last_insert_rowid()")
+    for name, arrays in models.named.items():
+        add_model(state, version, name, arrays)
+    if BASELINE in models.named and state.fact("anchor") is None:
+        state.note(anchor=version)
     state.rows(
-        """DELETE FROM models WHERE version NOT IN (?, ?)
-        AND version <= (SELECT max(version) FROM models) - ?""",
-        *(state.fact("anchor", 0), active_version(state), _VERSIONS_KEPT),
+        """DELETE FROM versions WHERE version <= ? AND version != ?
+        AND version NOT IN (SELECT min(version) FROM version_models GROUP BY name)""",
+        *(version - _VERSIONS_KEPT, active_version(state)),
     )
 
 
-def models_of(state: State, version: int) -> tuple[bytes | None, bytes | None]:
-    """A version's baseline and classifier."""
-    ((baseline, classifier),) = state.rows(
-        "SELECT baseline, classifier FROM models WHERE version = ?", version
-    )
-    return baseline, classifier
+def add_model(state: State, version: int, name: str, arrays: Arrays) -> None:
+    state.rows("INSERT INTO version_models VALUES (?, ?, ?)", version, name, packing.pack(arrays))
+
+
+def active_model(state: State, name: str) -> Arrays | None:
+    """The active version's model of this name, if it holds one."""
+    return _model(state, active_version(state), name)
+
+
+def first_model(state: State, name: str) -> Arrays | None:
+    """The earliest model of this name, which is the anchor that later ones are held to."""
+    version = state.value("SELECT min(version) FROM version_models WHERE name = ?", name)
+    return _model(state, version, name)
 
 
 def roll_back(state: State, version: int) -> None:
@@ -124,3 +147,10 @@ def roll_back(state: State, version: int) -> None:
             kept = ", ".join(map(str, known)) or "none yet"
             raise FlowvaneError(f"there is no model version {version}; versions kept: {kept}")
         state.note(pinned=None if version == known[0] else version)
+
+
+def _model(state: State, version: int | None, name: str) -> Arrays | None:
+    packed = state.value(
+        "SELECT packed FROM version_models WHERE version = ? AND name = ?", version, name
+    )
+    return packed and packing.unpack(io.BytesIO(packed))[1]

@@ -1,4 +1,4 @@
--- Format version 2. Times are seconds since 1970 and hours are hours since then, both in UTC.
+-- Format version 3. Times are seconds since 1970 and hours are hours since then, both in UTC.
 -- An owner is the top 32 bits of an inside host's key. A route is a 64-bit key, read as signed.
 
 -- Small named values, as JSON: read positions, counts, the clock, drift state, troubles.
@@ -130,21 +130,29 @@ CREATE TABLE IF NOT EXISTS hours (
 ) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS drifts (
-    hour INTEGER PRIMARY KEY,
+    hour INTEGER NOT NULL,
     summary TEXT NOT NULL,
-    moved TEXT NOT NULL
+    moved TEXT NOT NULL,
+    -- The incident that asks about it, and where and when it was seen, as JSON. Both are null if
+    -- an earlier release found it.
+    incident TEXT UNIQUE,
+    course TEXT
 );
 
-CREATE TABLE IF NOT EXISTS models (
+CREATE TABLE IF NOT EXISTS versions (
     version INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,
     reason TEXT NOT NULL,
     behaviours INTEGER NOT NULL,
-    attacks INTEGER NOT NULL,
-    -- Named arrays (.npz); null during the warm-up.
-    baseline BLOB,
-    -- The features of confirmed attacks (.npz); null until there is one.
-    classifier BLOB
+    attacks INTEGER NOT NULL
+);
+
+-- The models that each version holds, each packed as a model file is.
+CREATE TABLE IF NOT EXISTS version_models (
+    version INTEGER NOT NULL REFERENCES versions ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    packed BLOB NOT NULL,
+    PRIMARY KEY (version, name)
 );
 
 -- Announcements waiting to be forwarded.

@@ -1,24 +1,25 @@
 """The models of a state folder: frozen after the warm-up, then changed only within bounds.
 
-The first baseline is the *anchor*. A later one adds only behaviours that the anchor and the
-current baseline both pass and that are in no incident, or that an analyst has accepted. So an
-attack cannot become normal by lasting long or growing slowly.
+A model version holds several models, each under a name. The first baseline is the *anchor*, and
+every later one is the anchor with some units added.
 """
 
-import io
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from polars import col
 
 from flowvane.detector.arrays import Arrays, take
 from flowvane.features import encoding
+from flowvane.incidents.acceptance import Accepted
 from flowvane.incidents.baseline import Baseline, Floats
 from flowvane.incidents.findings import Knowledge
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.store import State, history, verdicts
+from flowvane.store.history import BASELINE
 
+#: The names of a version's other models.
+_ACCEPTED, _CONFIRMED = "accepted", "confirmed"
 #: A warm-up with traffic in fewer hours than this goes on.
 _FEWEST_HOURS = 6
 
@@ -26,15 +27,11 @@ _FEWEST_HOURS = 6
 def knowledge_of(state: State, given: Knowledge) -> Knowledge:
     """What the user gave, with the folder's verdicts and active models."""
     known = replace(given, verdicts=verdicts.in_force(state))
-    if (version := history.active_version(state)) is None:
-        return known
-    baseline, classifier = history.models_of(state, version)
-    if classifier:
-        known = replace(known, confirmed=_rows(_unpacked(classifier), "attacks"))
-    if baseline:
-        known = replace(
-            known, baseline=Baseline.from_arrays(_unpacked(baseline)), anchor=_anchor(state)[0]
-        )
+    if arrays := history.active_model(state, _CONFIRMED):
+        attacks = take(arrays, "attacks", np.float32, None, len(encoding.NAMES))
+        known = replace(known, confirmed=attacks)
+    if arrays := history.active_model(state, BASELINE):
+        known = replace(known, baseline=Baseline.from_arrays(arrays), anchor=_anchor(state))
     return known
 
 
@@ -51,32 +48,36 @@ def learn(
     """The next model version, if there is anything to keep. `may_freeze` can end the warm-up."""
     if sample is None:
         return None
-    baseline, rows = None, encoding.matrix(sample)
-    if state.fact("anchor") is not None:
-        refitted, rows = _refit(state, sample, known.baseline)
-        baseline = _packed(refitted.to_arrays())
+    models: dict[str, Arrays] = {}
+    if anchor := _anchor(state):
+        models |= _refitted(state, anchor, sample, known)
     elif may_freeze and known.baseline and sample["hour"].n_unique() >= _FEWEST_HOURS:
-        baseline = _packed({**known.baseline.to_arrays(), "remembered": rows})
-        reason = "End of the warm-up"
-    attacks = _confirmed(known.verdicts)
-    if not (baseline or len(attacks) or known.confirmed is not None):
+        models[BASELINE], reason = known.baseline.to_arrays(), "End of the warm-up"
+    if len(attacks := _confirmed(known.verdicts)):
+        models[_CONFIRMED] = {"attacks": attacks}
+    if not models and known.confirmed is None:
         return None
-    classifier = _packed({"attacks": attacks}) if len(attacks) else None
-    return history.Models(reason, len(rows), len(attacks), baseline, classifier)
+    return history.Models(reason, len(sample), len(attacks), models)
 
 
-def _refit(
-    state: State, ordinary: pl.DataFrame, current: Baseline | None
-) -> tuple[Baseline, Floats]:
-    anchor, remembered = _anchor(state)
-    novel = anchor.finds_novel(ordinary) | (current or anchor).finds_novel(ordinary)
-    rows = np.vstack([remembered, encoding.matrix(ordinary.filter(~col("open") & ~novel))])
-    # Which row used which service does not matter, only that the anchor's are all there.
-    services = pl.Series("service", anchor.services).extend_constant(
-        None, len(rows) - len(anchor.services)
-    )
-    described = pl.DataFrame(rows, encoding.NAMES, orient="row").with_columns(services)
-    return Baseline.fit(described, ordinary.filter("accepted")) or anchor, rows
+def _refitted(
+    state: State, anchor: Baseline, sample: pl.DataFrame, known: Knowledge
+) -> dict[str, Arrays]:
+    """What was accepted before is kept, unless its verdict has been taken back."""
+    stored = history.active_model(state, _ACCEPTED)
+    accepted = Accepted.from_arrays(stored) if stored else Accepted.nothing()
+    accepted = accepted.only(_dismissed_routes(known.verdicts))
+    if "route" in sample.columns:  # which an earlier release did not keep
+        dismissed = sample.filter("accepted").drop_nulls("route").sort("route", "likeness")
+        for (route,), rows in dismissed.group_by("route", maintain_order=True):
+            accepted = accepted.learn(anchor, rows, route)
+    baseline = accepted.added_to(anchor).absorbing(sample.filter(~pl.col("open")))
+    return {BASELINE: baseline.to_arrays(), _ACCEPTED: accepted.to_arrays()}
+
+
+def _dismissed_routes(given: Verdicts) -> set[int]:
+    latest = {route: each.label for each in given.given for route in each.trace.relatives}
+    return {route for route, label in latest.items() if label == "benign"}
 
 
 def _confirmed(given: Verdicts) -> Floats:
@@ -85,22 +86,6 @@ def _confirmed(given: Verdicts) -> Floats:
     return np.array(rows, np.float32).reshape(-1, len(encoding.NAMES))
 
 
-def _anchor(state: State) -> tuple[Baseline, Floats]:
-    """The anchor, and the rows that it was fitted on."""
-    packed, _ = history.models_of(state, state.fact("anchor"))
-    arrays = _unpacked(packed or b"")
-    return Baseline.from_arrays(arrays), _rows(arrays, "remembered")
-
-
-def _packed(arrays: Arrays) -> bytes:
-    packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
-    return packed.getvalue()
-
-
-def _unpacked(packed: bytes) -> Arrays:
-    return np.load(io.BytesIO(packed), allow_pickle=False)
-
-
-def _rows(arrays: Arrays, name: str) -> Floats:
-    return take(arrays, name, np.float32, None, len(encoding.NAMES))
+def _anchor(state: State) -> Baseline | None:
+    arrays = history.first_model(state, BASELINE)
+    return Baseline.from_arrays(arrays) if arrays else None

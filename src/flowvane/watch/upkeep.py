@@ -19,6 +19,7 @@ from flowvane.incidents.findings import ROUTE, Findings, Knowledge
 from flowvane.incidents.incident import Severity
 from flowvane.store import State, findings, history, ledger, segments, shelves
 from flowvane.store.findings import Bundle
+from flowvane.store.history import BASELINE
 from flowvane.store.ledger import Ledger
 from flowvane.store.segments import EVERYONE, Owners, Segment
 from flowvane.watch import appraisal, baselines, memory
@@ -69,7 +70,7 @@ class Upkeep:
             if checkpoint.daily:
                 version = baselines.learn(state, sample, learnt, "Routine refit", may_freeze=True)
             # The first hours were judged with little to compare them with.
-            anew = bool(version and version.baseline and not known.baseline and samples)
+            anew = bool(version and BASELINE in version.named and not known.baseline and samples)
             found = (
                 list(self._all_again(state, past, learnt))
                 if anew

@@ -1,4 +1,4 @@
-"""Bringing a state folder of format 1 up to format 2. The caller makes it one transaction."""
+"""Bringing a state folder of format 1 up to format 2."""
 
 import json
 import re
