@@ -54,7 +54,7 @@ def table_for(
         data = _named(model, as_array(data))
     elif isinstance(data, Table):
         model.require_kind(data.kind)
-    elif _is_paths(data):
+    elif is_paths(data):
         model.require_kind("table" if is_table(data) else "flows")
     table = training_table(
         data, y, label or model.recipe.label, options, model.encoding.schema, model.recipe.home
@@ -81,7 +81,7 @@ def with_gaps(predictions: pl.DataFrame, gaps: tuple[int, ...]) -> pl.DataFrame:
 
 
 def is_array(data: Any) -> bool:
-    return not (isinstance(data, Table) or hasattr(data, "columns") or _is_paths(data))
+    return not (isinstance(data, Table) or hasattr(data, "columns") or is_paths(data))
 
 
 def as_array(data: Any) -> np.ndarray[Any, Any]:
@@ -92,7 +92,7 @@ def as_array(data: Any) -> np.ndarray[Any, Any]:
     return array
 
 
-def _is_paths(data: Any) -> bool:
+def is_paths(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return all(isinstance(item, str | PathLike) for item in data)
     return isinstance(data, str | PathLike)

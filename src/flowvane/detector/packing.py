@@ -24,6 +24,8 @@ from flowvane.errors import FlowvaneError
 FORMAT = "flowvane-model"
 VERSION = 2
 MAX_BYTES = 2**30
+#: How every zip archive begins.
+SIGNATURE = b"PK\x03\x04"
 _MANIFEST = "manifest.json"
 #: What zipfile, zlib, json and NumPy raise on damaged input.
 _FAULTS = (
@@ -47,7 +49,7 @@ def pack(arrays: Arrays, **about: object) -> bytes:
 
 def unpack(stream: BinaryIO) -> tuple[dict[str, Any], Arrays]:
     """The manifest and the arrays."""
-    if stream.read(4) != b"PK\x03\x04":
+    if stream.read(len(SIGNATURE)) != SIGNATURE:
         raise FlowvaneError("not a Flowvane model; `flowvane train` makes one")
     with damage_explained(), zipfile.ZipFile(stream) as archive:
         manifest = _manifest(archive)

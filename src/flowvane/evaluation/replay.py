@@ -1,8 +1,11 @@
-"""`flowvane.replay`: labelled rows as a stream, of which the policy may ask about a few."""
+"""`flowvane.replay`: labelled rows as a stream, of which the policy may ask about a few.
+
+Flow logs without a model are handed on to `flow_replay`.
+"""
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import polars as pl
@@ -10,7 +13,7 @@ import polars as pl
 from flowvane.adaptation.policies import Policy
 from flowvane.adaptation.questions import Asker, RandomAsker
 from flowvane.api.detector import Detector
-from flowvane.api.examples import table_for, training_table, with_gaps
+from flowvane.api.examples import is_paths, table_for, training_table, with_gaps
 from flowvane.detector.model import classes_of, tabulate
 from flowvane.errors import FlowvaneError
 from flowvane.evaluation import replay_loop, replay_page, timeline
@@ -20,6 +23,10 @@ from flowvane.evaluation.measures import beside_truth, measure, outcomes_of, req
 from flowvane.outputs.page import write_page
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.tables import Table
+
+if TYPE_CHECKING:
+    from flowvane.evaluation.flow_replay import FlowReplay
+    from flowvane.readers.inputs import Inputs
 
 _NO_TIMES = "The rows have no times, so they are replayed in input order, which may mean nothing."
 
@@ -38,7 +45,24 @@ class Replay:
         write_page(path, "Replay", replay_page.headline(self.figures), sections)
 
 
-def replay(
+@overload
+def replay(logs: "Inputs", /, **settings: Any) -> "FlowReplay": ...
+@overload
+def replay(model: Detector | Any, data: Any, y: Any = None, **settings: Any) -> Replay: ...
+def replay(*inputs: Any, **settings: Any) -> "Replay | FlowReplay":
+    """Judge labelled traffic in time order, and learn from the few labels that are asked for.
+
+    `replay(logs)` takes flow logs through the live engine; `flow_replay.replay_flows` lists its
+    settings. `replay(model, data)` runs rows past a model; `replay_rows` lists its settings.
+    """
+    if len(inputs) == 1 and "data" not in settings and is_paths(inputs[0]):
+        from flowvane.evaluation.flow_replay import replay_flows
+
+        return replay_flows(*inputs, **settings)
+    return replay_rows(*inputs, **settings)
+
+
+def replay_rows(
     model: Detector | Any,
     data: Any,
     y: Any = None,
