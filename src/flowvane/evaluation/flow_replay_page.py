@@ -90,7 +90,7 @@ def _pictures(figures: Figures) -> Section:
         runs = _runs(figures).items()
         return {name: (days, [day[key] for day in run["days"]]) for name, run in runs}
 
-    caption = "False incidents on each day's list, before its answers; a dotted line is a drift"
+    caption = "False incidents on each day's list; a dotted line is a drift"
     pictures = [
         lines(by_day("false"), "Day", "Incidents", caption, marks=marks, wide=True),
         lines(by_day("attacks_listed"), "Day", "Attacks", "Attacks on each day's list"),

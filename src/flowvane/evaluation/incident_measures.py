@@ -17,7 +17,7 @@ def measure(days: list[Day], attacks: Mapping[str, Mapping[date, int]]) -> Figur
     waiting = [[], *(day.after.false for day in days)]
     # Each day comes with the number of its false incidents that did not wait the day before.
     counted = [
-        (day, len(_apart_from(day.before.false, left)))
+        (day, len(_apart_from(_false_of(day), left)))
         for day, left in zip(days, waiting, strict=False)
     ]
     weeks = groupby(counted, lambda each: (each[0].day - days[0].day).days // 7)
@@ -55,7 +55,7 @@ def _period(counted: list[tuple[Day, int]]) -> Figures:
     return {
         "first_day": str(days[0].day),
         "last_day": str(days[-1].day),
-        "false": _distinct(day.before.false for day in days),
+        "false": _distinct(map(_false_of, days)),
         "false_new": sum(new for _, new in counted),
         "false_waiting": len(days[-1].after.false),
         "unlabelled": _distinct(day.before.unlabelled for day in days),
@@ -80,6 +80,11 @@ def _attack(name: str, flows: Mapping[date, int], days: list[Day]) -> Figures:
         "listed_on": [str(day) for day in sorted(standing & flows.keys())],
         "lost_on": next(map(str, lost), None),
     }
+
+
+def _false_of(day: Day) -> list[Incident]:
+    """An answer can put incidents on the list, as well as take them off."""
+    return day.before.false + _apart_from(day.after.false, day.before.false)
 
 
 def _attacks_of(day: Day) -> dict[str, Incident]:
