@@ -3,35 +3,31 @@
 import polars as pl
 
 from flowvane.api.detector import Detector
+from flowvane.api.flow_scores import score_flows
 from flowvane.detector.model import Model
-from flowvane.engine.flow_features import for_each_flow
 from flowvane.readers import ReadOptions
 from flowvane.readers.inputs import walk
-from flowvane.readers.tables import Table, is_table
+from flowvane.readers.tables import is_table
 from flowvane.workers import LocalWorkers, Yields, load, workers_at
 
 
 def score_on(
-    address: str, model: Model, inputs: list[str], options: ReadOptions, explain: bool
+    address: str,
+    model: Model,
+    inputs: list[str],
+    options: ReadOptions,
+    explain: bool,
+    as_trained: bool,
 ) -> pl.DataFrame:
     """What `Detector.score` gives. Flow logs are divided by channel, and tables by file."""
 
-    def score(data: Table | str) -> pl.DataFrame:
-        return Detector.of(model).score(data, explain=explain, options=options)
-
     def score_file(place: int, path: str) -> Yields:
-        yield place, score(path)
+        yield place, Detector.of(model).score(path, explain=explain, options=options)
 
     with workers_at(address) as workers:
         if model.summary.input_kind == "flows" or not is_table(inputs):
             model.require_kind("flows")
-            return for_each_flow(
-                inputs,
-                options,
-                workers,
-                lambda rows: score(Table(rows, kind="flows")),
-                model.recipe.home,
-            ).rows
+            return score_flows(model, inputs, options, workers, explain, as_trained)
         files = walk(inputs)
         readers = LocalWorkers() if any(file.is_stream for file in files) else workers
         scored = readers.run(score_file, [(place, file.path) for place, file in enumerate(files)])

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowvane.api.examples import places, table_for, training_table, with_gaps
+from flowvane.api.examples import is_paths, places, table_for, training_table, with_gaps
 from flowvane.detector import explanation, model_file
 from flowvane.detector.model import HOME_IS_FOR_FLOWS, Model, Recipe
 from flowvane.detector.training import check, train
 from flowvane.errors import FlowvaneError
 from flowvane.features.home import Home
 from flowvane.readers.options import ReadOptions
+from flowvane.readers.tables import is_table
 from flowvane.readers.tables.headers import column_name
 
 
@@ -106,19 +107,27 @@ class Detector:
         return self
 
     def score(
-        self, data: Any, *, explain: bool = False, options: ReadOptions | None = None
+        self,
+        data: Any,
+        *,
+        explain: bool = False,
+        as_trained: bool = False,
+        options: ReadOptions | None = None,
     ) -> pl.DataFrame:
         """For each row: `score` (higher is worse), `attack` (0 or 1) and `category`.
 
         `explain` adds `reasons`, a line of text for each flagged row. A malformed line of a table
-        keeps its place, as a row of nulls.
+        keeps its place, as a row of nulls. On the flow logs of another network the threshold is
+        recalibrated, or the model is refused, unless it is to be used `as_trained`.
         """
+        model = self.model
+        if model.summary.input_kind == "flows" and is_paths(data) and not is_table(data):
+            from flowvane.api.flow_scores import score_flows
+            from flowvane.workers import LocalWorkers
+
+            return score_flows(model, data, options, LocalWorkers(), explain, as_trained)
         features, gaps = self._features(data, options)
-        predictions = self.model.score(features)
-        if explain:
-            X, flagged = self.model.encoding.apply(features), np.flatnonzero(predictions["attack"])
-            predictions = predictions.with_columns(explanation.reasons(self.model, X, flagged))
-        return with_gaps(predictions, gaps)
+        return with_gaps(explanation.predictions(model, features, explain), gaps)
 
     def predict(self, data: Any) -> NDArray[np.int8]:
         """1 for each row that is flagged, and 0 for the others."""

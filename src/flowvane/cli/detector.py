@@ -77,6 +77,9 @@ def score(
     explain: Annotated[
         bool, Option("--explain", help="Add the features that drove each flagged row's score.")
     ] = False,
+    as_trained: Annotated[
+        bool, Option("--as-trained", help="Do not recalibrate on another network's flow logs.")
+    ] = False,
     home: ModelHome = None,
     cluster: Cluster = None,
     since: Since = None,
@@ -95,9 +98,11 @@ def score(
     if cluster:
         from flowvane.api.cluster_scores import score_on
 
-        predictions = score_on(cluster, detector.model, inputs, options, explain)
+        predictions = score_on(cluster, detector.model, inputs, options, explain, as_trained)
     else:
-        predictions = detector.score(inputs, explain=explain, options=options)
+        predictions = detector.score(
+            inputs, explain=explain, as_trained=as_trained, options=options
+        )
     write_predictions(predictions, output)
     scored, flagged = predictions["score"].count(), predictions["attack"].sum()
     say(f"Scored {count(scored, 'row')}, and flagged {flagged:,}.")

@@ -69,3 +69,12 @@ def _swaps(model: Model, rows: Floats, donors: Floats) -> NDArray[np.float64]:
         changes[:, at] = model.method.scores(trial) - before
         trial[:, at] = rows[:, at]
     return changes
+
+
+def predictions(model: Model, features: pl.DataFrame, explain: bool) -> pl.DataFrame:
+    """`score`, `attack`, `category` and, to `explain`, `reasons`."""
+    scored = model.score(features)
+    if not explain:
+        return scored
+    X, flagged = model.encoding.apply(features), np.flatnonzero(scored["attack"])
+    return scored.with_columns(reasons(model, X, flagged))

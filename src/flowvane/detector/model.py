@@ -19,6 +19,8 @@ from flowvane.readers.tables.table import NORMAL, Table
 UNKNOWN = "unknown"
 #: Rows that are encoded and scored together: enough to hide Python's overhead.
 _SPAN = 16_384
+#: A model keeps the digests of up to this many hosts.
+MOST_HOSTS = 4096
 INPUT_KINDS = {"table": "a feature table", "flows": "flow logs"}
 HOME_IS_FOR_FLOWS = "--home applies to flow logs; a feature table brings its own features"
 
@@ -80,6 +82,9 @@ class Model:
     memory: Memory
     #: The lowest fingerprints of the training rows, in order.
     fingerprints: NDArray[np.uint64]
+    #: The lowest digests of the inside hosts in training, by which it knows its own network. There
+    #: are none for a feature table, or in the file of an earlier release.
+    hosts: NDArray[np.uint64]
 
     @property
     def task(self) -> Task:

@@ -43,6 +43,8 @@ def to_bytes(model: Model) -> bytes:
         "threshold": np.array(model.threshold),
         "fingerprints": model.fingerprints,
     }
+    if len(model.hosts):
+        arrays["hosts"] = model.hosts
     return packing.pack(
         arrays,
         recipe=asdict(model.recipe),
@@ -80,6 +82,7 @@ def _model(manifest: dict[str, Any], arrays: Arrays) -> Model:
         take(arrays, "threshold", np.float64).item(),
         Memory.from_arrays(part("memory", arrays), task),
         take(arrays, "fingerprints", np.uint64, None),
+        take(arrays, "hosts", np.uint64, None) if "hosts" in arrays else np.empty(0, np.uint64),
     )
 
 

@@ -14,7 +14,7 @@ from flowvane.detector.fingerprints import digest, fingerprints
 from flowvane.detector.memory import Memory
 from flowvane.detector.methods import method_named
 from flowvane.detector.methods.base import Classes, Method, Task
-from flowvane.detector.model import Model, Recipe, Summary, class_names, classes_of
+from flowvane.detector.model import MOST_HOSTS, Model, Recipe, Summary, class_names, classes_of
 from flowvane.detector.tail import threshold
 from flowvane.errors import FlowvaneError
 from flowvane.readers.tables.table import NORMAL, Table
@@ -93,6 +93,7 @@ def train(table: Table, recipe: Recipe) -> Model:
         _threshold(normal_scores, recipe.false_alarm_rate),
         Memory.sample(X[fitted], y[fitted], kinds[fitted], X[held_back], rng),
         np.unique(hashes)[:MOST_FINGERPRINTS],
+        np.array(() if table.hosts is None else table.hosts[:MOST_HOSTS], np.uint64),
     )
 
 

@@ -10,7 +10,7 @@ from polars import col
 from flowvane.engine.survey import MOST_GATHERERS, Shard, Survey
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest, split
-from flowvane.features.scopes import FROM_INSIDE, FRUITLESS
+from flowvane.features.scopes import FRUITLESS, inside_host
 from flowvane.features.summaries import IS_CONNECTION
 from flowvane.incidents import episodes, findings, scores
 from flowvane.incidents.baseline import WHEREABOUTS, Baseline, describe
@@ -39,7 +39,8 @@ def review(
     surveyed: Survey, knowledge: Knowledge, workers: Workers, detail: int | None = DETAIL
 ) -> Review:
     """The baseline is learnt from the summaries themselves."""
-    knowledge = replace(knowledge, baseline=Baseline.fit(sample(surveyed, knowledge, workers)))
+    ordinary = sample(surveyed, knowledge, workers)
+    knowledge = replace(knowledge.calibrated(ordinary), baseline=Baseline.fit(ordinary))
     routes = min(math.ceil(len(surveyed.shards) / 3), MOST_GATHERERS)
     judged = workers.run(_judge, ((shard, knowledge, routes, detail) for shard in surveyed.shards))
     folds = (
@@ -68,6 +69,12 @@ def sample(surveyed: Survey, knowledge: Knowledge, workers: Workers) -> pl.DataF
     return load(workers.run(_sample, [(chosen, anchored)])["ordinary"]).sort("likeness")
 
 
+def is_suspect(judged: pl.DataFrame) -> pl.Expr:
+    """Whether a rule lists a summary, given the findings, or it is a probe from outside."""
+    named = judged.filter(col("rule") != findings.UNUSUAL, col("score") >= Severity.MEDIUM.floor)
+    return col("key").is_in(named["key"].implode()) | (INBOUND & FRUITLESS)
+
+
 def merged_hours(hours: pl.DataFrame) -> pl.DataFrame:
     counts = col("flows", "behaviours", "novel").sum()
     return hours.group_by("hour").agg(counts, col("first").min(), col("last").max()).sort("hour")
@@ -86,15 +93,14 @@ def _sample(chosen: list[Piece], knowledge: Knowledge) -> Yields:
     def judged_as(*conditions: pl.Expr) -> pl.Expr:
         return col("key").is_in(judged.filter(*conditions)["key"].implode())
 
-    suspect = judged_as(~merely_new, col("score") >= Severity.MEDIUM.floor) | (INBOUND & FRUITLESS)
-    rows = assessed.filter(~suspect)
+    rows = assessed.filter(~is_suspect(judged))
     routes = judged.filter(merely_new).select("key", "route")
     marks = rows.join(routes, on="key", how="left", maintain_order="left").select(
         "likeness",
         "hour",
         "route",
         *WHEREABOUTS,
-        host=pl.when(FROM_INSIDE).then(digest("host", rows["src_ip"])),
+        host=inside_host(rows),
         open=judged_as(col("cover") != findings.DISMISSED),
         accepted=judged_as(merely_new, col("cover") == findings.DISMISSED),
     )

@@ -55,6 +55,10 @@ class Settings:
             indicators=_indicators(indicator_files),
             thresholds=checked(thresholds or {}),
         )
+        if classifier:
+            from flowvane.detector.recalibration import Calibrator
+
+            knowledge = replace(knowledge, calibrator=Calibrator(classifier))
         return cls(
             Home.parse(networks) if networks else None, knowledge, allow_files, indicator_files
         )

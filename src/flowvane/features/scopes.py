@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from flowvane import addresses, ports
-from flowvane.features.keys import key_of
+from flowvane.features.keys import digest, key_of
 from flowvane.features.summaries import HOUR, IS_CONNECTION, SECOND
 from flowvane.schema import Column
 
@@ -323,3 +323,8 @@ COLUMNS = tuple(
     for scope in SCOPES
     for measure in scope.measures
 )
+
+
+def inside_host(summaries: pl.DataFrame) -> pl.Expr:
+    """The digest of each summary's source, or null where that is outside."""
+    return pl.when(FROM_INSIDE).then(digest("host", summaries["src_ip"]))

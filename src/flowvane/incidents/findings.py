@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +23,7 @@ from flowvane.rules.base import PLACES, Rule, Sign
 
 if TYPE_CHECKING:  # a scan without a model need not import how one is made
     from flowvane.detector.model import Model
+    from flowvane.detector.recalibration import Calibrator
 
 #: Each threshold as a constant column.
 Limits = dict[str, pl.Expr]
@@ -62,6 +63,14 @@ class Knowledge:
     verdicts: Verdicts = field(default_factory=Verdicts)
     #: The site's own values for some of `rules.thresholds.THRESHOLDS`.
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    #: Fits the `classifier` to this network.
+    calibrator: "Calibrator | None" = None
+
+    def calibrated(self, ordinary: pl.DataFrame) -> "Knowledge":
+        """With the user's model fitted to the network that this sample is from."""
+        if not self.calibrator:
+            return self
+        return replace(self, classifier=self.calibrator.model_for(ordinary))
 
 
 class Findings(NamedTuple):

@@ -68,7 +68,7 @@ def of_new_rows(
         ordinary = review.sample(surveyed, known, workers)
         if known.baseline is None:
             sample = merged_sample([*learning_from, ordinary], past.memory.horizon)
-            known = replace(known, baseline=Baseline.fit(sample))
+            known = replace(known.calibrated(sample), baseline=Baseline.fit(sample))
     return _judged(surveyed, known, workers, ordinary)
 
 

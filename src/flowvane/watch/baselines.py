@@ -15,7 +15,7 @@ from flowvane.incidents.acceptance import Accepted
 from flowvane.incidents.baseline import Baseline, Floats
 from flowvane.incidents.findings import Knowledge
 from flowvane.incidents.verdicts import Verdicts
-from flowvane.store import State, history, verdicts
+from flowvane.store import State, history, segments, verdicts
 from flowvane.store.history import BASELINE
 
 #: The names of a version's other models.
@@ -32,6 +32,8 @@ def knowledge_of(state: State, given: Knowledge) -> Knowledge:
         known = replace(known, confirmed=attacks)
     if arrays := history.active_model(state, BASELINE):
         known = replace(known, baseline=Baseline.from_arrays(arrays), anchor=_anchor(state))
+    if known.calibrator and (sample := segments.read_only(state, segments.SAMPLE)) is not None:
+        known = known.calibrated(sample)
     return known
 
 

@@ -31,6 +31,7 @@ class Table:
         skipped: How many rows could not be read, for each reason.
         gaps: The places of malformed rows among all rows, from 0. Empty once rows are chosen.
         warnings: Sentences for the user about rows, values and files that could not be read.
+        hosts: For flow logs, the digests of the inside hosts that opened connections, in order.
     """
 
     features: pl.DataFrame
@@ -44,6 +45,7 @@ class Table:
     skipped: Mapping[str, int] = field(default_factory=dict)
     gaps: tuple[int, ...] = ()
     warnings: tuple[str, ...] = ()
+    hosts: pl.Series | None = None
 
     def __len__(self) -> int:
         return self.features.height
