@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -55,3 +56,35 @@ def test_the_latest_value_holds_until_its_key_has_been_idle(tmp_path):
         state.rows("UPDATE pages SET data = x'00' WHERE id = (SELECT max(id) FROM pages)")
         assert 4 not in found_in(state, keys).values()
         assert [each.cause for each in troubles.current(state)] == ["block_damaged"]
+
+
+@pytest.mark.parametrize("most", [1, 2500, 10**6])
+def test_merging_changes_no_look_up_and_drops_what_was_written_again(tmp_path, monkeypatch, most):
+    monkeypatch.setattr(ledger, "_MOST_MERGED", most)
+    rng, latest = np.random.default_rng(1), {}
+    keys = rng.integers(0, 2**64, 4000, np.uint64)
+
+    def check(state):
+        for since in range(0, 120, 24):
+            assert found_in(state, keys, since) == {k: h for k, h in latest.items() if h >= since}
+
+    with State(tmp_path, create=True) as state:
+        for hour in range(5, 111, 7):
+            written = rng.choice(keys, rng.integers(1, 1500))
+            entries = Entries.of_numbers(written, np.full((len(written), 1), hour)).latest()
+            ledger.add(state, Run.of("test", entries, hour))
+            latest |= dict.fromkeys(written.tolist(), hour)
+            waiting = ledger.runs_of(state, "test") if hour % 3 == 2 else []
+            while waiting:
+                merge = Ledger().merge(state, "test", waiting)
+                ledger.replace(state, merge)
+                waiting = waiting[len(merge.sources) :]
+                check(state)
+        runs = ledger.runs_of(state, "test")
+        assert len(latest) <= sum(run.size for run in runs) <= len(latest) / 0.9
+        assert most < 10**6 or len(runs) <= 6
+        owners = state.rows("SELECT DISTINCT id >> 24 FROM pages ORDER BY id")
+        assert [id for (id,) in owners] == [run.id for run in runs]
+        ledger.evict(state, "test", before_hour=48)
+        latest = {key: hour for key, hour in latest.items() if hour >= 48}
+        check(state)

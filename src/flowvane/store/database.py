@@ -173,7 +173,7 @@ class State:
         self._db = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
         self._db.row_factory = sqlite3.Row
         self._db.executescript(
-            f"""PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;
+            f"""PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;
             PRAGMA journal_size_limit = {_JOURNAL_BYTES}"""
         )
 

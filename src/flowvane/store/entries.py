@@ -82,13 +82,13 @@ class Entries:
         ordered = self.keys[order]
         return self.take(order[np.r_[ordered[1:] != ordered[:-1], True][: len(order)]])
 
-    def among(self, wanted: Keys) -> tuple["Entries", Keys]:
-        """The entries of some keys, and the keys that have none. Needs the keys in order."""
+    def among(self, wanted: Keys) -> tuple["Entries", NDArray[np.bool_]]:
+        """The entries of some keys, and whether each key has one. These must be in key order."""
         if not len(self):
-            return self, wanted
+            return self, np.zeros(len(wanted), bool)
         places = np.searchsorted(self.keys, wanted).clip(max=len(self) - 1)
         found = self.keys[places] == wanted
-        return self.take(places[found]), wanted[~found]
+        return self.take(places[found]), found
 
     def serialised(self) -> tuple[Bytes, Ints]:
         """The stored form, and where each entry begins in it and the last one ends."""

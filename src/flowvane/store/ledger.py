@@ -4,10 +4,14 @@ Each checkpoint appends one *run* of entries, sorted by key and cut into small p
 goes through the runs from the newest, and reads a page only where the run's Bloom filter says that
 the key may be there. An entry that changes is written again in the newest run, so dropping old
 runs forgets exactly the keys that have been idle.
+
+A *merge* rewrites some runs of one day as one, without the entries that have been written again
+since. Every entry keeps its day, so a look-up from the start of any day finds what it did before.
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +28,10 @@ _ENTRIES_IN_A_PAGE = 32
 #: A filter has one 64-bit word for this many keys. It then errs about once in 200 times.
 _KEYS_IN_A_WORD = 4
 _MOST_PAGES = 1 << 24
+#: One merge holds this many entries in memory, or a single run if that has more.
+_MOST_MERGED = 400_000
+#: A single run is rewritten once less than this share of its entries is in force.
+_FULL_ENOUGH = 0.9
 
 
 class Run(NamedTuple):
@@ -43,6 +51,13 @@ class Run(NamedTuple):
         return cls(head, pages)
 
 
+class Merge(NamedTuple):
+    #: The ids of the runs that were looked at.
+    sources: list[int]
+    #: What replaces them. None if they are best left as they are.
+    run: Run | None
+
+
 class Ledger:
     """Keeps the filters of the runs that it has looked in."""
 
@@ -51,24 +66,53 @@ class Ledger:
 
     def find(self, state: State, book: str, keys: Keys, since: int) -> list[Entries]:
         """The latest entries of these keys, among those written at the hour `since` or later."""
-        found, keys = [], frozen(keys)
-        for run in reversed(segments.listed(state, _kind(book))):
-            if len(keys) and run.last_hour >= since:
-                likely = _may_hold(self._filter(state, run), keys)
-                if likely.any():
-                    pages = np.unique(_pages_of(keys[likely], run.size))
-                    entries, missing = _read(state, run, pages.tolist()).among(keys[likely])
-                    found.append(Entries.joined([entries]))  # which frees the rest of the pages
-                    keys = frozen(np.concatenate([keys[~likely], missing]))
-        return found
+        recent = [run for run in runs_of(state, book) if run.last_hour >= since]
+        # Joining copies the entries, which frees the rest of their pages.
+        return [Entries.joined([found]) for found in self._search(state, recent, keys)]
+
+    def merge(self, state: State, book: str, runs: list[Segment]) -> Merge:
+        """Merge the first few of some runs. They must be all of the book's from some run on."""
+        first, held = runs[0], accumulate(run.size for run in runs[1:])
+        sources = [first]
+        for run, more in zip(runs[1:], held, strict=True):
+            if run.last_hour // 24 != first.last_hour // 24 or first.size + more > _MOST_MERGED:
+                break
+            sources.append(run)
+        entries = Entries.joined(_read(state, run, range(_page_count(run.size))) for run in sources)
+        entries = entries.latest()
+        in_force = np.ones(len(entries), bool)
+        for later in self._search(state, runs[len(sources) :], entries.keys):
+            in_force[np.searchsorted(entries.keys, later.keys)] = False
+        ids = [run.id for run in sources]
+        if len(sources) == 1 and in_force.sum() >= _FULL_ENOUGH * first.size:
+            return Merge(ids, None)
+        last_hour = max(run.last_hour for run in sources)
+        return Merge(ids, Run.of(book, entries.take(np.flatnonzero(in_force)), last_hour))
 
     def forget(self) -> None:
         self._filters.clear()
+
+    def _search(self, state: State, runs: list[Segment], keys: Keys) -> Iterator[Entries]:
+        """The latest entries of some keys, which must be in order, from one run after another."""
+        for run in reversed(runs):
+            if not len(keys):
+                return
+            likely = np.flatnonzero(_may_hold(self._filter(state, run), frozen(keys)))
+            if len(likely):
+                pages = np.unique(_pages_of(keys[likely], run.size))
+                entries, is_found = _read(state, run, pages.tolist()).among(keys[likely])
+                keys = np.delete(keys, likely[is_found])
+                yield entries
 
     def _filter(self, state: State, run: Segment) -> Keys:
         if (words := self._filters.get(run.id)) is None:
             words = self._filters[run.id] = np.frombuffer(run.data(state) or bytes(8), "<u8")
         return words
+
+
+def runs_of(state: State, book: str) -> list[Segment]:
+    """Where two runs have the same key, the later in this list is in force."""
+    return segments.listed(state, _kind(book))
 
 
 def add(state: State, run: Run) -> None:
@@ -77,9 +121,20 @@ def add(state: State, run: Run) -> None:
     state.each("INSERT INTO pages VALUES (?, ?, ?)", pages)
 
 
+def replace(state: State, merge: Merge) -> None:
+    """The new run comes last. That is harmless, as it shares no key with those that it passes."""
+    if merge.run:
+        segments.remove(state, merge.sources)
+        _remove_pages(state, merge.sources)
+        add(state, merge.run)
+
+
 def evict(state: State, book: str, before_hour: int) -> None:
-    old = segments.evict(state, _kind(book), before_hour)
-    spans = ((run * _MOST_PAGES, (run + 1) * _MOST_PAGES) for run in old)
+    _remove_pages(state, segments.evict(state, _kind(book), before_hour))
+
+
+def _remove_pages(state: State, runs: list[int]) -> None:
+    spans = ((run * _MOST_PAGES, (run + 1) * _MOST_PAGES) for run in runs)
     state.each("DELETE FROM pages WHERE id >= ? AND id < ?", spans)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import polars as pl
 from flowvane.features.keys import Ints, Keys, locate
 from flowvane.store import State, ledger
 from flowvane.store.entries import Entries
-from flowvane.store.ledger import Ledger, Run
+from flowvane.store.ledger import Ledger, Merge, Run
 
 #: How long rows may come late and still join their hour, and how long a name holds.
 RECENT_HOURS = 30
@@ -32,6 +32,8 @@ CHANNELS, SCOPES = Book("channels"), Book("scopes")
 PERIODS = Book("periods", read_recent=True)
 RECENT = Book("recent", read_recent=True, keep_recent=True)
 _BOOKS = (CHANNELS, SCOPES, PERIODS, RECENT)
+#: The others are looked up by the hour, and seldom have a key twice.
+_MERGED = (CHANNELS, SCOPES)
 
 
 class Memory:
@@ -50,7 +52,8 @@ class Memory:
         missing: Keys = np.sort(keys.to_numpy())
         found = []
         for layer in reversed(self._layers[book]):
-            entries, missing = layer.among(missing)
+            entries, is_found = layer.among(missing)
+            missing = missing[~is_found]
             found.append(entries)
         since = self.now - RECENT_HOURS if book.read_recent and not old_too else self.horizon
         with State(self.folder) as state:
@@ -75,6 +78,18 @@ class Memory:
         for book, layers in self._layers.items():
             for layer in filter(len, layers):
                 yield Run.of(book.name, layer, last_hour)
+
+
+def runs_to_merge(state: State) -> list[int]:
+    return [run.id for book in _MERGED for run in ledger.runs_of(state, book.name)]
+
+
+def next_merge(state: State, stored: Ledger, waiting: Collection[int]) -> Merge:
+    """The merge of the first few of the runs that wait. Some may have been evicted meanwhile."""
+    for book in _MERGED:
+        if runs := [run for run in ledger.runs_of(state, book.name) if run.id in waiting]:
+            return stored.merge(state, book.name, runs)
+    return Merge(list(waiting), None)
 
 
 def evict(state: State, horizon: int, now: int) -> None:

@@ -39,9 +39,13 @@ class Job(NamedTuple):
     can_wait: bool = False
 
 
+def waiting_checkpoints(state: State) -> list[Checkpoint]:
+    return [Checkpoint(*each) for each in state.fact("checkpoints", [])]
+
+
 def hours_behind(state: State) -> int:
     """The hours that the waiting checkpoints span. Each counts as an hour at least."""
-    waiting = [Checkpoint(*each) for each in state.fact("checkpoints", [])]
+    waiting = waiting_checkpoints(state)
     return max(waiting[-1].now - waiting[0].now, len(waiting)) if waiting else 0
 
 
@@ -62,7 +66,7 @@ class Reviewer:
 
     @property
     def checkpoints(self) -> list[Checkpoint]:
-        return [Checkpoint(*each) for each in self._state.fact("checkpoints", [])]
+        return waiting_checkpoints(self._state)
 
     def use(self, settings: Settings) -> None:
         self._upkeep = Upkeep(
@@ -94,6 +98,8 @@ class Reviewer:
                     draft.ordinary if draft else None,
                 )
             )
+        if state.fact("unmerged"):
+            return Job(self._upkeep.merge_runs)
         if waiting:
             return Job(partial(self._upkeep.settle, waiting[0])) if may_settle else None
         if shares := state.fact("sweep"):
@@ -104,8 +110,11 @@ class Reviewer:
         return None
 
     def apply(self, change: Change) -> None:
+        was_merging = self._state.fact("unmerged")
         with self._state.transaction():
             change(self._state)
+        if was_merging and not self._state.fact("unmerged"):
+            self._give_back_room()
 
     def review(
         self, thoroughly: bool = False, may_draft: bool = True, is_busy: bool = False
@@ -237,5 +246,8 @@ class Reviewer:
         with self._state.transaction():
             upkeep.evict(self._state, settled)
             casework.prune(self._state, settled.horizon)
+        self._give_back_room()
+
+    def _give_back_room(self) -> None:
         self._state.shrink()
         self._upkeep.stored.forget()

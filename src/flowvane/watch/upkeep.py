@@ -1,4 +1,4 @@
-"""Settling a checkpoint, and forgetting old days.
+"""Settling a checkpoint, merging the ledger, and forgetting old days.
 
 A slow job works out a `Change` without writing, so that it can run beside the drafts and be
 abandoned at any moment.
@@ -101,12 +101,26 @@ class Upkeep:
             watch_for_drift(state, ordinary, known.baseline, checkpoint.now)
             if version:
                 history.add_version(state, version)
+            if checkpoint.daily:
+                state.note(unmerged=memory.runs_to_merge(state))
             state.note(
                 checkpoints=state.fact("checkpoints")[1:],
                 settled=checkpoint,
                 settled_home=judged.home.as_record(),
                 home=judged.home.source,
             )
+
+        return change
+
+    def merge_runs(self) -> Change:
+        """One step of the daily merging of the ledger."""
+        with State(self.folder) as state:
+            waiting = set(state.fact("unmerged"))
+            merge = memory.next_merge(state, self.stored, waiting)
+
+        def change(state: State) -> None:
+            ledger.replace(state, merge)
+            state.note(unmerged=sorted(waiting.difference(merge.sources)))
 
         return change
 
