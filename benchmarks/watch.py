@@ -41,16 +41,22 @@ class Watcher:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.process = psutil.Popen([*command, "--forward", self.out], **quiet)
         self.peak_mb = 0.0
+        self.most_bytes = 0
 
     @property
     def cpu(self) -> float:
         return sum(self.process.cpu_times()[:2])
+
+    @property
+    def bytes_on_disk(self) -> int:
+        return sum(file.stat().st_size for file in self.folder.glob("state.sqlite*"))
 
     def until(self, condition: Callable[[], object], seconds: float = 3000) -> None:
         deadline = time.monotonic() + seconds
         while not condition():
             assert self.process.poll() is None and time.monotonic() < deadline, "it never happened"
             self.peak_mb = max(self.peak_mb, self.process.memory_info().rss / 1e6)
+            self.most_bytes = max(self.most_bytes, self.bytes_on_disk)
             time.sleep(0.1)
 
     def take_in(self, files: list[Path]) -> Timing:
@@ -75,7 +81,8 @@ class Watcher:
         if now["lag_bytes"] or now["unreviewed_flows"]:
             return False
         time.sleep(2.5)  # the lag is only as fresh as the pulse
-        return status(self.state)["flows"] == now["flows"] and not self.state.fact("checkpoints")
+        has_upkeep = self.state.fact("checkpoints") or self.state.fact("unmerged")
+        return status(self.state)["flows"] == now["flows"] and not has_upkeep
 
     def is_idle(self) -> bool:
         cpu = self.cpu
@@ -198,15 +205,17 @@ def room_for_old_flows() -> None:
         # A look-up counts as one event here, however many addresses its answer has.
         rows_for_each_flow = sum(map(len, logs.values())) / len(logs["conn"])
         for day in range(WEEKS.hours // 24):
+            watcher.most_bytes = 0
             took = watcher.take_in(files_of(WEEKS, range(24 * day, 24 * day + 24)))
             now = status(watcher.state)
             counted[day] = now["flows"] * rows_for_each_flow
             if day and day % 7 == 0:
                 horizon = watcher.state.fact("horizon") - WEEKS.start.timestamp() * 1e6 // HOUR
                 retained = counted[day] - counted.get(horizon // 24 - 1, 0)
-                size = sum(file.stat().st_size for file in watcher.folder.iterdir())
+                size, most = watcher.bytes_on_disk, watcher.most_bytes
                 job = f"watch: day {day + 1}, with a state folder of {size / 1e6:,.0f} MB"
-                report(f"{job} ({size / retained:.0f} B for each retained flow or event)", took)
+                each = f"{size / retained:.1f} B for each retained flow or event"
+                report(f"{job} ({each}; {most / 1e6:,.0f} MB at most that day)", took)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from flowvane.store import State, ledger, troubles
 from flowvane.store.entries import Entries
 from flowvane.store.ledger import Ledger, Run
+from flowvane.store.migration import format_2
 
 NUMBERS = st.integers(-(2**63), 2**63 - 1)
 
@@ -56,6 +57,16 @@ def test_the_latest_value_holds_until_its_key_has_been_idle(tmp_path):
         state.rows("UPDATE pages SET data = x'00' WHERE id = (SELECT max(id) FROM pages)")
         assert 4 not in found_in(state, keys).values()
         assert [each.cause for each in troubles.current(state)] == ["block_damaged"]
+
+
+def test_a_run_of_format_2_is_read_after_the_upgrade(tmp_path, monkeypatch):
+    keys = np.sort(np.random.default_rng(2).integers(0, 2**64, 1000, np.uint64))
+    monkeypatch.setattr(ledger, "_BYTES_IN_A_PAGE", 32 * 11)  # each entry has 11 bytes
+    run = Run.of("test", Entries.of_numbers(keys, np.full((1000, 1), 7)), 0)
+    with State(tmp_path, create=True) as state:
+        ledger.add(state, run._replace(head=run.head._replace(high=2**32 - 1)))
+        format_2._upgrade_ledger(state)
+        assert found_in(state, keys) == dict.fromkeys(keys.tolist(), 7)
 
 
 @pytest.mark.parametrize("most", [1, 2500, 10**6])

@@ -8,6 +8,7 @@ whole host, which is why one very busy host costs no more than many quiet ones.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 from polars import col
 
@@ -17,7 +18,12 @@ from flowvane.features.scopes import SCOPES, Scope
 #: All scopes share these columns of a tally. A scope's sums take them in order.
 SUMS, LEAST = ("sum0", "sum1", "sum2", "sum3"), "least"
 TALLY = pl.Schema(
-    {"key": pl.UInt64(), "members": pl.UInt8(), **dict.fromkeys((*SUMS, LEAST), pl.UInt32())}
+    {
+        "key": pl.UInt64(),
+        "scope": pl.UInt8(),  # its place in `SCOPES`
+        "members": pl.UInt8(),
+        **dict.fromkeys((*SUMS, LEAST), pl.UInt32()),
+    }
 )
 #: Most scopes go by an address, so each is hashed once for them all.
 _ADDRESSES = {name: f"{name} key" for name in ("src_ip", "dst_ip", "party")}
@@ -47,16 +53,23 @@ def members(profiles: pl.DataFrame) -> Iterator[Members]:
             yield Members(scope, within, digest(scope.name, *by), pl.DataFrame(shares))
 
 
-def tally(profiles: pl.DataFrame) -> pl.DataFrame:
-    """One shard's share of every scope."""
+def tally(profiles: pl.DataFrame, counted: pl.Series | None = None) -> pl.DataFrame:
+    """One shard's share of every scope.
+
+    Scopes that count all their summaries can be told to count only those marked as `counted`.
+    """
     tallies = [TALLY.to_frame()]
-    for _, _, keys, shares in members(profiles):
+    for scope, within, keys, shares in members(profiles):
+        if counted is not None and scope.counts is None:
+            shares = shares.with_columns(pl.exclude(LEAST) * counted.filter(within))
         groups = Groups(keys)
-        sums = (_merged(groups, share) for share in shares)
-        count = groups.sum(pl.repeat(1, len(keys), eager=True)).clip(0, 2).cast(pl.UInt8)
-        tallies.append(
-            pl.DataFrame([keys.gather(groups.firsts).alias("key"), count.alias("members"), *sums])
-        )
+        columns = [
+            keys.gather(groups.firsts).alias("key"),
+            pl.Series("scope", np.full(len(groups), _PLACES[scope.name], np.uint8)),
+            pl.Series("members", np.bincount(groups.ids).clip(max=2).astype(np.uint8)),
+            *(_merged(groups, share) for share in shares),
+        ]
+        tallies.append(pl.DataFrame(columns))
     return pl.concat(tallies, how="diagonal", rechunk=True).fill_null(0)
 
 
@@ -69,7 +82,7 @@ def total(tallies: pl.DataFrame) -> pl.DataFrame:
     shared = groups.spread(groups.sum(tallies["members"]) > 1)
     ids = pl.Series(groups.ids).filter(shared)
     return (
-        tallies.drop("members", *SUMS, LEAST)
+        tallies.drop("scope", "members", *SUMS, LEAST)
         .filter(shared)
         .with_columns(_merged(groups, tallies[name]).gather(ids) for name in (*SUMS, LEAST))
     )
@@ -120,6 +133,7 @@ def _shares(scope: Scope) -> list[pl.Expr]:
     return shares
 
 
+_PLACES = {scope.name: place for place, scope in enumerate(SCOPES)}
 _WITHIN = {scope.name: _within(scope) for scope in SCOPES}
 _SHARES = {scope.name: _shares(scope) for scope in SCOPES}
 _READ = {

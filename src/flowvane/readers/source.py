@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
-from flowvane.readers.compression import MAGIC_BYTES, Decompressed, codec_of
+from flowvane.readers.compression import MAGIC_BYTES, Decompressed, Read, codec_of
 from flowvane.readers.inputs import STDIN
 
 #: A format is recognised from this much of the content.
@@ -19,6 +19,23 @@ CHUNK_BYTES = 1 << 23
 
 # A live source gathers what arrives for this many seconds.
 _PATIENCE = 0.2
+
+
+class _Counter:
+    """Reads a file, and counts its bytes.
+
+    This is kept apart from `Source`, so that a decompressor need not refer back to its source.
+    Such a cycle would keep the buffers of every finished file until Python next looked for cycles.
+    """
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self.consumed = 0
+
+    def read(self, size: int) -> bytes | None:
+        data = self._read(size)
+        self.consumed += len(data or b"")
+        return data
 
 
 class Source:
@@ -31,13 +48,17 @@ class Source:
         self.name = shown(name)
         self.file = file
         self.live = live
-        #: Bytes taken from the file, before decompression.
-        self.consumed = 0
+        self._counter = _Counter(file.read1 if live else file.read)
         self._drained = False
         self._decompressed: Decompressed | None = None
         self._ahead = b""
         self._is_new = True
         self.peek(0)
+
+    @property
+    def consumed(self) -> int:
+        """Bytes taken from the file, before decompression."""
+        return self._counter.consumed
 
     @property
     def compressed(self) -> bool:
@@ -65,7 +86,7 @@ class Source:
                 return b""
             self._is_new = False
             if codec := codec_of(self._ahead):
-                self._decompressed = Decompressed(codec, self._ahead, self._read_file)
+                self._decompressed = Decompressed(codec, self._ahead, self._counter.read)
                 self._ahead, self._drained = b"", False
         self._gather(size)
         return self._ahead[:size]
@@ -96,7 +117,7 @@ class Source:
     def _gather(self, size: int) -> None:
         pieces, missing = [self._ahead] if self._ahead else [], size - len(self._ahead)
         deadline = time.monotonic() + _PATIENCE
-        read = self._decompressed.read if self._decompressed else self._read_file
+        read = (self._decompressed or self._counter).read
         while missing > 0 and not self._drained:
             piece = read(missing)
             self._drained = piece == b""
@@ -106,11 +127,6 @@ class Source:
             if self.live and time.monotonic() >= deadline:
                 break
         self._ahead = b"".join(pieces)
-
-    def _read_file(self, size: int) -> bytes | None:
-        data: bytes | None = self.file.read1(size) if self.live else self.file.read(size)
-        self.consumed += len(data or b"")
-        return data
 
 
 def shown(path: str) -> str:

@@ -39,6 +39,10 @@ class Entries:
     def __len__(self) -> int:
         return len(self.keys)
 
+    @property
+    def stored_bytes(self) -> int:
+        return int(self.ends.sum() - self.starts.sum()) + _HEAD * len(self)
+
     @classmethod
     def parse(cls, stored: bytes | Bytes) -> Self:
         data = frozen(np.frombuffer(stored, np.uint8))
@@ -46,7 +50,15 @@ class Entries:
 
     @classmethod
     def joined(cls, parts: Iterable["Entries"]) -> Self:
-        return cls.parse(b"".join(part.serialised()[0].data for part in parts))
+        """A copy that holds none of the other bytes in the parts' `data`."""
+        parts = list(parts)
+        keys = np.concatenate([np.zeros(0, np.uint64), *(part.keys for part in parts)])
+        offsets = np.concatenate([[0], *(part.ends - part.starts for part in parts)]).cumsum()
+        data, row = np.empty(offsets[-1], np.uint8), 0
+        for part in parts:
+            part._copy_values(data, offsets[row : row + len(part)])
+            row += len(part)
+        return cls(keys, offsets[:-1], offsets[1:], data)
 
     @classmethod
     def of_numbers(
@@ -92,47 +104,61 @@ class Entries:
 
     def serialised(self) -> tuple[Bytes, Ints]:
         """The stored form, and where each entry begins in it and the last one ends."""
-        return _serialise(
-            frozen(self.keys), frozen(self.starts), frozen(self.ends), frozen(self.data)
-        )
+        offsets = np.r_[0, self.ends - self.starts + _HEAD].cumsum()
+        stored = np.empty(offsets[-1], np.uint8)
+        _write_heads(frozen(self.keys), offsets, stored)
+        self._copy_values(stored, offsets[:-1] + _HEAD)
+        return stored, offsets
 
     def cut(self, bounds: Ints) -> list[bytes]:
         """The stored form of the entries between each two neighbouring bounds."""
         data, offsets = self.serialised()
         return [data[start:end].tobytes() for start, end in pairwise(offsets[bounds].tolist())]
 
+    def _copy_values(self, target: Bytes, places: Ints) -> None:
+        _copy(frozen(self.data), frozen(self.starts), frozen(self.ends), target, frozen(places))
+
+
+# The next kernels index by unsigned numbers. Numba then need not test each for being negative,
+# and so can move many bytes at once.
+
 
 @kernel
-def _serialise(keys: Keys, starts: Ints, ends: Ints, data: Bytes) -> tuple[Bytes, Ints]:
-    offsets = np.zeros(len(keys) + 1, np.int64)
+def _copy(data: Bytes, starts: Ints, ends: Ints, target: Bytes, places: Ints) -> None:
+    for row in range(len(starts)):
+        start, at = np.uint64(starts[row]), np.uint64(places[row])
+        for place in range(np.uint64(ends[row]) - start):
+            target[at + place] = data[start + place]
+
+
+@kernel
+def _write_heads(keys: Keys, offsets: Ints, stored: Bytes) -> None:
     for row in range(len(keys)):
-        offsets[row + 1] = offsets[row] + _HEAD + ends[row] - starts[row]
-    stored = np.empty(offsets[-1], np.uint8)
-    for row in range(len(keys)):
-        at, length = offsets[row], ends[row] - starts[row]
+        at, key = np.uint64(offsets[row]), keys[row]
+        length = offsets[row + 1] - offsets[row] - _HEAD
         for place in range(8):
-            stored[at + place] = keys[row] >> np.uint64(8 * place) & np.uint64(0xFF)
-        stored[at + 8], stored[at + 9] = length & 0xFF, length >> 8
-        for place in range(length):
-            stored[at + _HEAD + place] = data[starts[row] + place]
-    return stored, offsets
+            stored[at + np.uint64(place)] = key >> np.uint64(8 * place) & np.uint64(0xFF)
+        stored[at + np.uint64(8)], stored[at + np.uint64(9)] = length & 0xFF, length >> 8
 
 
 @kernel
 def _parse(stored: Bytes) -> tuple[Keys, Ints, Ints]:
-    count = at = 0
-    while at < len(stored):
-        at += _HEAD + stored[at + 8] + 256 * stored[at + 9]
-        count += 1
-    keys = np.zeros(count, np.uint64)
-    starts, ends = np.empty(count, np.int64), np.empty(count, np.int64)
-    at = 0
-    for row in range(count):
+    most = len(stored) // _HEAD
+    keys, starts, ends = (
+        np.empty(most, np.uint64),
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+    )
+    row = end = 0
+    while end + _HEAD <= len(stored):
+        at, key = np.uint64(end), np.uint64(0)
         for place in range(8):
-            keys[row] |= np.uint64(stored[at + place]) << np.uint64(8 * place)
-        starts[row] = at + _HEAD
-        at = ends[row] = at + _HEAD + stored[at + 8] + 256 * stored[at + 9]
-    return keys, starts, ends
+            key |= np.uint64(stored[at + np.uint64(place)]) << np.uint64(8 * place)
+        keys[row], starts[row] = key, end + _HEAD
+        end += _HEAD + stored[at + np.uint64(8)] + 256 * stored[at + np.uint64(9)]
+        ends[row] = end
+        row += 1
+    return keys[:row], starts[:row], ends[:row]
 
 
 @kernel

@@ -26,8 +26,11 @@ def pack(frame: pl.DataFrame) -> bytes:
     return packed.getvalue()
 
 
-def unpack(packed: bytes, schema: pl.Schema) -> pl.DataFrame:
-    plain = pl.read_parquet(packed)
+def unpack(packed: bytes, schema: pl.Schema, only: pl.Expr | None = None) -> pl.DataFrame:
+    """The rows that are not among `only` are passed over without being decoded."""
+    plain = (
+        pl.read_parquet(packed) if only is None else pl.scan_parquet(packed).filter(only).collect()
+    )
     wholes = (
         addresses.from_halves(
             plain[f"{name}.high"].to_numpy(), plain[f"{name}.low"].to_numpy()

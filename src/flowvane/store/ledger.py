@@ -24,7 +24,7 @@ from flowvane.store.database import DamagedError, State, any_of
 from flowvane.store.entries import Entries
 from flowvane.store.segments import Kind, Packed, Segment
 
-_ENTRIES_IN_A_PAGE = 32
+_BYTES_IN_A_PAGE = 2500
 #: A filter has one 64-bit word for this many keys. It then errs about once in 200 times.
 _KEYS_IN_A_WORD = 4
 _MOST_PAGES = 1 << 24
@@ -35,7 +35,7 @@ _FULL_ENOUGH = 0.9
 
 
 class Run(NamedTuple):
-    """A run ready to store. Its segment holds the filter."""
+    """A run ready to store. Its segment holds the filter, and its `high` is its last page."""
 
     head: Packed
     pages: list[bytes]
@@ -45,10 +45,10 @@ class Run(NamedTuple):
         """`entries` must be in the order of their keys."""
         words = np.zeros(len(entries) // _KEYS_IN_A_WORD + 1, "<u8")
         _mark(words, frozen(entries.keys))
-        places = _pages_of(entries.keys, len(entries))
-        pages = entries.cut(np.searchsorted(places, np.arange(_page_count(len(entries)) + 1)))
+        count = min(entries.stored_bytes // _BYTES_IN_A_PAGE + 1, _MOST_PAGES)
+        pages = entries.cut(np.searchsorted(_pages_of(entries.keys, count), np.arange(count + 1)))
         head = Packed(_kind(book).name, last_hour, last_hour, len(entries), words.tobytes())
-        return cls(head, pages)
+        return cls(head._replace(high=count - 1), pages)
 
 
 class Merge(NamedTuple):
@@ -78,7 +78,7 @@ class Ledger:
             if run.last_hour // 24 != first.last_hour // 24 or first.size + more > _MOST_MERGED:
                 break
             sources.append(run)
-        entries = Entries.joined(_read(state, run, range(_page_count(run.size))) for run in sources)
+        entries = Entries.joined(_read(state, run, range(run.high + 1)) for run in sources)
         entries = entries.latest()
         in_force = np.ones(len(entries), bool)
         for later in self._search(state, runs[len(sources) :], entries.keys):
@@ -99,7 +99,7 @@ class Ledger:
                 return
             likely = np.flatnonzero(_may_hold(self._filter(state, run), frozen(keys)))
             if len(likely):
-                pages = np.unique(_pages_of(keys[likely], run.size))
+                pages = np.unique(_pages_of(keys[likely], run.high + 1))
                 entries, is_found = _read(state, run, pages.tolist()).among(keys[likely])
                 keys = np.delete(keys, likely[is_found])
                 yield entries
@@ -157,13 +157,9 @@ def _read(state: State, run: Segment, pages: Iterable[int]) -> Entries:
     return Entries.parse(b"")
 
 
-def _page_count(entries: int) -> int:
-    return min(entries // _ENTRIES_IN_A_PAGE + 1, _MOST_PAGES)
-
-
-def _pages_of(keys: Keys, entries: int) -> Ints:
+def _pages_of(keys: Keys, pages: int) -> Ints:
     """Keys are hashes, so pages that divide their range evenly are about equally full."""
-    return (keys >> np.uint64(32)).astype(np.int64) * _page_count(entries) >> 32
+    return (keys >> np.uint64(32)).astype(np.int64) * pages >> 32
 
 
 @kernel(inline="always")

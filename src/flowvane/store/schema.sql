@@ -5,7 +5,7 @@
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
 -- Blocks of rows, of the kinds that `segments.py` lists. `low` and `high` bound the owners on a
--- shelf, or the times of pending events.
+-- shelf, the times of pending events, or the pages of a run of the ledger.
 CREATE TABLE IF NOT EXISTS segments (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL,
@@ -88,7 +88,7 @@ CREATE INDEX IF NOT EXISTS incidents_by_time ON incidents (last_seen);
 CREATE INDEX IF NOT EXISTS incidents_by_route ON incidents (route);
 CREATE INDEX IF NOT EXISTS incidents_by_news ON incidents (announced, score);
 
--- The whole incident as it was found, as JSON, and some of its flows, as Parquet.
+-- The whole incident as it was found, as JSON, and some of its flows, as deflated Parquet.
 CREATE TABLE IF NOT EXISTS records (
     id TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
     record TEXT NOT NULL,

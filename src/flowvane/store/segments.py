@@ -76,12 +76,12 @@ class Segment:
         with State(self.folder) as state:
             return self.read(state)
 
-    def read(self, state: State) -> pl.DataFrame:
-        """Its rows, or none if it is damaged or has gone."""
+    def read(self, state: State, only: pl.Expr | None = None) -> pl.DataFrame:
+        """Its rows, or none if it is damaged or has gone. `only` needs a kind with a schema."""
         schema = self.kind.schema
         if data := self.data(state):
             try:
-                return unpack(data, schema) if schema else pl.read_ipc(io.BytesIO(data))
+                return unpack(data, schema, only) if schema else pl.read_ipc(io.BytesIO(data))
             except UNREADABLE:
                 self.set_aside(state)
         return pl.DataFrame(schema=schema)

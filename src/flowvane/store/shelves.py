@@ -33,7 +33,9 @@ def shared_owner(owner: pl.Expr, shares: int) -> pl.Expr:
 
 
 def packed(named: pl.DataFrame) -> Iterator[Packed]:
-    rows = named.hstack([owners_of(named)]).sort("owner", "party", "port", "hour")
+    rows = named.hstack([owners_of(named)])
+    # Like rows compress best side by side. Half of a party's bits do for that, and sort quicker.
+    rows = rows.sort("owner", col("party").cast(pl.UInt64, wrap_numerical=True), "port", "hour")
     for shelf in _shifted(_masked(rows), -1).iter_slices(_ROWS):
         low, high = shelf["owner"][0], shelf["owner"][-1]
         whole = Packed.of(_SHELF, shelf.drop("owner"), segments.hours_of(shelf), len(shelf))

@@ -1,7 +1,6 @@
 """Keeping a long-running process from holding on to memory that it has freed."""
 
 import ctypes
-import gc
 import os
 import platform
 
@@ -26,7 +25,6 @@ def limit_pools() -> None:
 
 
 def return_freed_memory() -> None:
-    """Give back what a large job has left behind: arrays in reference cycles, and gaps."""
-    gc.collect()
+    """Give back the gaps that a large job has left in the heap."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)

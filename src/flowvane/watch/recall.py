@@ -8,7 +8,7 @@ from flowvane.engine.past import Past
 from flowvane.features import channels, context, hosts, parties, scopes
 from flowvane.features.context import LEAST, SUMS
 from flowvane.features.home import Home
-from flowvane.features.keys import Groups, Ints
+from flowvane.features.keys import Groups, Ints, digest
 from flowvane.features.scopes import Scope
 from flowvane.features.summaries import HOUR
 from flowvane.store.entries import Entries
@@ -50,21 +50,22 @@ class Recall(Past):
 
     def profile(self, named: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         if named.is_empty():
-            profiles, _, tallied = super().profile(named)
-            return profiles, _tally(profiles), tallied
+            profiles, tallies, traits = super().profile(named)
+            return profiles, _signed(tallies, 1), traits
         self.named.append(named)
         profiles, before = histories.join(named, channels.profile(named), self.memory)
         counted = hosts.tally(before).select("host", *(-col(name) for name in _SUMMED_TRAITS))
+        taken_back = context.tally(before, before["opens_summary"])
         return (
             profiles,
-            pl.concat([_tally(profiles), _tally(before, taking_back=True)]),
+            pl.concat([_signed(context.tally(profiles), 1), _signed(taken_back, -1)]),
             pl.concat([hosts.tally(profiles), counted], how="diagonal"),
         )
 
     def total(self, tallies: pl.DataFrame) -> pl.DataFrame:
         totals = _Totals(tallies)
         for book, rows, remembered, places in totals.recalled(self.memory):
-            totals.add(rows[places], remembered)
+            totals.merge(rows[places], remembered, np.add)
             self.memory.note(book, Entries.of_numbers(totals.keys[rows], totals.numbers[rows]))
         return totals.for_each(tallies)
 
@@ -84,14 +85,10 @@ class Hindsight(Past):
     def __init__(self, memory: Memory, known_hosts: pl.DataFrame | None) -> None:
         self._memory, self._known_hosts = memory, known_hosts
 
-    def profile(self, named: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-        profiles = channels.profile(named).with_columns(earlier_flows=pl.lit(0, pl.UInt32))
-        return profiles, _tally(profiles), hosts.tally(profiles)
-
     def total(self, tallies: pl.DataFrame) -> pl.DataFrame:
         totals = _Totals(tallies)
         for _, rows, remembered, places in totals.recalled(self._memory, old_too=True):
-            totals.raise_to(rows[places], remembered)
+            totals.merge(rows[places], remembered, np.maximum)
         return totals.for_each(tallies)
 
     def hosts(self, tallies: pl.DataFrame) -> pl.DataFrame:
@@ -120,7 +117,8 @@ class _Totals:
 
     def __init__(self, tallies: pl.DataFrame) -> None:
         self._groups = groups = Groups(tallies["key"])
-        self._keys, self._books = tallies["key"][groups.firsts], tallies["book"][groups.firsts]
+        self._keys = tallies["key"][groups.firsts]
+        self._books = _BOOK_OF[tallies["scope"].to_numpy()[groups.firsts]]
         self.keys = self._keys.to_numpy()
         self.numbers = np.column_stack(
             [*(groups.sum(tallies[name]) for name in SUMS), groups.min(tallies[LEAST])]
@@ -132,7 +130,7 @@ class _Totals:
         """For each book: its rows here, what is remembered, and for which of those rows."""
         found = []
         for number, book in enumerate(_BOOKS):
-            if len(rows := np.flatnonzero(self._books.to_numpy() == number)):
+            if len(rows := np.flatnonzero(self._books == number)):
                 entries, places = memory.recall(book, self._keys[rows], old_too)
                 remembered = entries.numbers(len(SUMS) + 1)[0]
                 remembered[:, :-1] = remembered[:, :-1].clip(0)
@@ -144,43 +142,20 @@ class _Totals:
                 found.append((book, rows, remembered, places))
         return found
 
-    def add(self, rows: Ints, remembered: Ints) -> None:
-        self.numbers[rows, :-1] += remembered[:, :-1]
-        self.numbers[rows, -1] = np.minimum(self.numbers[rows, -1], remembered[:, -1])
-
-    def raise_to(self, rows: Ints, remembered: Ints) -> None:
-        self.numbers[rows, :-1] = np.maximum(self.numbers[rows, :-1], remembered[:, :-1])
+    def merge(self, rows: Ints, remembered: Ints, merge_sums: np.ufunc) -> None:
+        self.numbers[rows, :-1] = merge_sums(self.numbers[rows, :-1], remembered[:, :-1])
         self.numbers[rows, -1] = np.minimum(self.numbers[rows, -1], remembered[:, -1])
 
     def for_each(self, tallies: pl.DataFrame) -> pl.DataFrame:
         """One row for each key and shard, as `context.total` gives."""
-        numbers = self.numbers.clip(0, _NEVER).astype(np.uint32)
-        totals = pl.DataFrame(numbers, [*SUMS, LEAST], orient="row")[self._groups.ids]
         places = tallies.select("key", "shard")
-        return places.hstack(totals).filter(pl.struct("key", "shard").is_first_distinct())
+        rows = Groups(digest("place", *places)).firsts
+        numbers = self.numbers.clip(0, _NEVER).astype(np.uint32).take(self._groups.ids[rows], 0)
+        return places[rows].hstack(pl.DataFrame(numbers, [*SUMS, LEAST], orient="row"))
 
 
-def _tally(profiles: pl.DataFrame, taking_back: bool = False) -> pl.DataFrame:
-    """Like `context.tally`, with signed sums and the `book` that each key belongs in."""
-    keys, books, blocks = [profiles["key"].clear()], [np.zeros(0, np.int8)], []
-    for scope, within, members, shares in context.members(profiles):
-        groups = Groups(members)
-        weight: pl.Series | int = -1 if taking_back else 1
-        if taking_back and scope.counts is None:
-            weight = -profiles["opens_summary"].filter(within).cast(pl.Int64)
-        block = np.zeros((len(groups), len(SUMS) + 1), np.int64)
-        for share in shares:
-            if share.name == LEAST:
-                block[:, -1] = groups.min(share)
-            else:
-                block[:, SUMS.index(share.name)] = groups.sum(share.cast(pl.Int64) * weight)
-        keys.append(members[groups.firsts])
-        books.append(np.full(len(groups), _BOOK_OF[scope.name], np.int8))
-        blocks.append(block)
-    numbers = np.concatenate([np.zeros((0, len(SUMS) + 1), np.int64), *blocks])
-    return pl.DataFrame(numbers, [*SUMS, LEAST], orient="row").with_columns(
-        key=pl.concat(keys), book=np.concatenate(books)
-    )
+def _signed(tallies: pl.DataFrame, sign: int) -> pl.DataFrame:
+    return tallies.with_columns(col(SUMS).cast(pl.Int64) * sign)
 
 
 def _book_of(scope: Scope) -> Book:
@@ -192,7 +167,7 @@ def _book_of(scope: Scope) -> Book:
     return RECENT if "src_ip" in columns else PERIODS
 
 
-_BOOK_OF = {scope.name: _BOOKS.index(_book_of(scope)) for scope in scopes.SCOPES}
+_BOOK_OF = np.array([_BOOKS.index(_book_of(scope)) for scope in scopes.SCOPES], np.uint8)
 
 
 def _as_entries(known: pl.DataFrame) -> Entries:

@@ -91,15 +91,38 @@ class _SpillFile:
         weakref.finalize(self, self._file.close)
 
     def append(self, frame: pl.DataFrame) -> Piece:
+        """A column that has one value throughout, as many have, stays in memory as that value."""
         start = self._file.tell()
+        constants = {column.name: column[0] for column in frame if _is_constant(column)}
         try:
-            frame.write_ipc(self._file)
+            frame.drop(constants).write_ipc(self._file)
         except OSError as error:
             raise FlowvaneError(
                 f"cannot write to {tempfile.gettempdir()}: {error}; "
                 "free some space there, or set TMPDIR to a larger disk"
             ) from None
-        return partial(self._read, start, self._file.tell() - start)
+        stored = partial(self._read, start, self._file.tell() - start)
+        return partial(_completed, stored, constants, frame.schema, len(frame))
 
     def _read(self, start: int, size: int) -> pl.DataFrame:
         return pl.read_ipc(os.pread(self._file.fileno(), size, start))
+
+
+def _completed(
+    stored: Piece, constants: dict[str, int | None], schema: pl.Schema, rows: int
+) -> pl.DataFrame:
+    columns = stored().to_dict()
+    for name, value in constants.items():
+        columns[name] = pl.Series(name, [value], schema[name]).new_from_index(0, rows)
+    return pl.DataFrame([columns[name] for name in schema])
+
+
+def _is_constant(column: pl.Series) -> bool:
+    if column.has_nulls():
+        return column.null_count() == len(column)
+    # The ends of most columns differ, which saves a pass over them.
+    return (
+        len(column) > 1
+        and column.dtype.is_integer()
+        and column[0] == column[-1] == column.min() == column.max()
+    )

@@ -1,6 +1,7 @@
 """Bringing a state folder of format 2 up to format 3."""
 
 import io
+import zlib
 
 import numpy as np
 
@@ -14,6 +15,19 @@ def upgrade(state: State) -> None:
     state.rows("INSERT INTO drifts SELECT *, NULL, NULL FROM earlier_drifts")
     state.rows("DROP TABLE earlier_drifts")
     _upgrade_models(state)
+    _deflate_evidence(state)
+    _upgrade_ledger(state)
+
+
+def _upgrade_ledger(state: State) -> None:
+    """A run had a page for every 32 entries, and did not record which page was its last."""
+    state.rows("UPDATE segments SET high = size / 32 WHERE kind LIKE 'ledger of %'")
+
+
+def _deflate_evidence(state: State) -> None:
+    for (id,) in state.rows("SELECT id FROM records WHERE flows IS NOT NULL"):
+        flows = state.value("SELECT flows FROM records WHERE id = ?", id)
+        state.rows("UPDATE records SET flows = ? WHERE id = ?", zlib.compress(flows, 1), id)
 
 
 def _upgrade_models(state: State) -> None:
