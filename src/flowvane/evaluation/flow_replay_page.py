@@ -3,7 +3,7 @@
 from datetime import date
 
 from flowvane.evaluation.incident_measures import Figures
-from flowvane.outputs.page import Grid, Section, Text, Tiles
+from flowvane.outputs.page import Grid, Picture, Section, Text, Tiles
 from flowvane.text import count
 
 _CONTROLS = {"frozen": "Frozen", "random": "Random questions", "all_labels": "All labels"}
@@ -86,17 +86,16 @@ def _pictures(figures: Figures) -> Section:
     days = [number(day["first_day"]) for day in figures["days"]]
     marks = [number(change["time"]) for change in figures["changes"]]
 
-    def by_day(key: str) -> dict[str, tuple[list[int], list[int]]]:
-        runs = _runs(figures).items()
-        return {name: (days, [day[key] for day in run["days"]]) for name, run in runs}
+    def chart(key: str, caption: str) -> Picture:
+        series = {
+            name: (days, [day[key] for day in run["days"]]) for name, run in _runs(figures).items()
+        }
+        return lines(series, "Day", _COUNTS[key], caption, marks=marks, wide=True, counts=True)
 
-    caption = "False incidents on each day's list; a dotted line is a drift"
-    pictures = [
-        lines(by_day("false"), "Day", "Incidents", caption, marks=marks, wide=True),
-        lines(by_day("attacks_listed"), "Day", "Attacks", "Attacks on each day's list"),
-        lines(by_day("questions"), "Day", "Questions", "Questions asked"),
-    ]
-    return Section("Over time", pictures if len(days) > 1 else [Text("There is only one day.")])
+    if len(days) == 1:
+        return Section("Over time", [Text("There is only one day.")])
+    false = chart("false", "False incidents on each day's list; a dotted line is a drift")
+    return Section("Over time", [false, chart("attacks_listed", "Attacks on each day's list")])
 
 
 def _runs(figures: Figures) -> dict[str, Figures]:

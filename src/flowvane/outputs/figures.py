@@ -59,8 +59,9 @@ def lines(
     *,
     marks: Sequence[float] = (),
     wide: bool = False,
+    counts: bool = False,
 ) -> Picture:
-    """Named curves, with a dotted upright at each of `marks`."""
+    """Named curves, with a dotted upright at each of `marks`. `counts` have whole ticks, from 0."""
 
     def draw(axes: Axes) -> None:
         for at, (name, (x, y)) in enumerate(series.items()):
@@ -68,6 +69,9 @@ def lines(
         for mark in marks:
             axes.axvline(mark, color=INK, linestyle=":", linewidth=0.8, alpha=0.6)
         axes.set(xlabel=x_label, ylabel=y_label)
+        if counts:
+            axes.locator_params(integer=True)
+            axes.set_ylim(bottom=0)
         _legend(axes, len(series), 6 if wide else 3)
 
     return picture(draw, caption, wide=wide)
