@@ -59,6 +59,18 @@ def test_the_latest_value_holds_until_its_key_has_been_idle(tmp_path):
         assert [each.cause for each in troubles.current(state)] == ["block_damaged"]
 
 
+def test_a_merge_sets_a_damaged_run_aside_and_keeps_the_others(tmp_path):
+    keys = np.arange(3, dtype=np.uint64) << np.uint64(60)
+    with State(tmp_path, create=True) as state:
+        for hour in range(3):
+            entries = Entries.of_numbers(keys[hour:], np.full((3 - hour, 1), hour))
+            ledger.add(state, Run.of("test", entries, hour))
+        state.rows("UPDATE pages SET data = x'00' WHERE id = (SELECT max(id) FROM pages)")
+        ledger.replace(state, Ledger().merge(state, "test", ledger.runs_of(state, "test")))
+        assert list(found_in(state, keys).values()) == [0, 1, 1]
+        assert [each.cause for each in troubles.current(state)] == ["block_damaged"]
+
+
 def test_a_run_of_format_2_is_read_after_the_upgrade(tmp_path, monkeypatch):
     keys = np.sort(np.random.default_rng(2).integers(0, 2**64, 1000, np.uint64))
     monkeypatch.setattr(ledger, "_BYTES_IN_A_PAGE", 32 * 11)  # each entry has 11 bytes

@@ -101,6 +101,7 @@ PLACE = (
 SIZE_STEPS = 8
 
 _SPEECHES = {"dns": "dns", "http": "http", "ssh": "ssh", "ssl": "tls", "tls": "tls", "quic": "tls"}
+_LOGINS = ["ssh", "ftp", "rdp", "rfb", "telnet"]
 
 # A counter that a sensor has wrapped or garbled must not overflow a sum or a date.
 MOST_BYTES = 1 << 44
@@ -172,8 +173,7 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
         longest=length.fill_null(0),
         src_local=col("src_local").fill_null(False),
         dst_local=col("dst_local").fill_null(False),
-        login=col("service").is_in(["ssh", "ftp", "rdp", "rfb", "telnet"]).fill_null(False),
-        speaks=_speech(flows["service"]),
+        **_recognised(flows["service"]),
     )
     measures = measures.with_columns(
         last=col("first") + col("longest"),
@@ -187,14 +187,18 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
     return measures.select(kept, "start").collect(engine="in-memory")
 
 
-def _speech(services: pl.Series) -> pl.Expr:
-    """A sensor may name several protocols for one flow, with commas between them."""
-    order = SPEECH.categories.to_list()
-    spoken = {
-        text: max((_SPEECHES.get(part, "other") for part in text.split(",")), key=order.index)
-        for text in services.unique().drop_nulls()
+def _recognised(services: pl.Series) -> dict[str, pl.Series]:
+    """Each flow's `speaks` and `login`. A sensor may name several protocols, with commas."""
+    order, texts = SPEECH.categories.to_list(), services.unique().drop_nulls()
+    codes = services.cast(pl.Enum(texts)).to_physical()
+    spoken = [
+        max((_SPEECHES.get(part, "other") for part in text.split(",")), key=order.index)
+        for text in texts
+    ]
+    return {
+        "speaks": pl.Series(spoken, dtype=SPEECH).gather(codes).fill_null("unknown"),
+        "login": texts.is_in(_LOGINS).gather(codes).fill_null(False),
     }
-    return col("service").replace_strict(spoken, default="unknown", return_dtype=SPEECH)
 
 
 def combine(rows: pl.DataFrame, starts: pl.Series) -> pl.DataFrame:

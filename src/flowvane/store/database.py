@@ -172,6 +172,7 @@ class State:
     def _connect(self, path: Path) -> None:
         self._db = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
         self._db.row_factory = sqlite3.Row
+        # By default, Debian's SQLite writes zeros over every page that is freed.
         self._db.executescript(
             f"""PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;
             PRAGMA journal_size_limit = {_JOURNAL_BYTES}"""

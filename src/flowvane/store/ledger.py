@@ -124,8 +124,7 @@ def add(state: State, run: Run) -> None:
 def replace(state: State, merge: Merge) -> None:
     """The new run comes last. That is harmless, as it shares no key with those that it passes."""
     if merge.run:
-        segments.remove(state, merge.sources)
-        _remove_pages(state, merge.sources)
+        _remove_pages(state, segments.remove(state, merge.sources))
         add(state, merge.run)
 
 

@@ -23,7 +23,6 @@ Owners = tuple[int, int]
 EVERYONE: Owners = (0, 2**32 - 1)
 
 _EVER = 2**62
-_SOUND = "id NOT IN (SELECT value FROM json_each(?))"
 
 
 class Kind(NamedTuple):
@@ -126,24 +125,23 @@ def newest(state: State) -> int:
 def listed(state: State, kind: Kind, after: int = 0, through: int = _EVER) -> list[Segment]:
     """The oldest first."""
     rows = state.rows(
-        f"""SELECT id, first_hour, last_hour, size, low, high FROM segments
-        WHERE kind = ? AND id > ? AND id <= ? AND {_SOUND} ORDER BY id""",
-        *(kind.name, after, through, _damaged(state)),
+        """SELECT id, first_hour, last_hour, size, low, high FROM segments
+        WHERE kind = ? AND id > ? AND id <= ? AND id NOT IN (SELECT value FROM json_each(?))
+        ORDER BY id""",
+        *(kind.name, after, through, any_of(state.fact("damaged", []))),
     )
     return [Segment(state.folder, kind, *row) for row in rows]
 
 
-def remove(state: State, ids: Iterable[int]) -> None:
-    state.rows(
-        f"DELETE FROM segments WHERE id IN (SELECT value FROM json_each(?)) AND {_SOUND}",
-        *(any_of(ids), _damaged(state)),
-    )
+def remove(state: State, ids: Iterable[int]) -> list[int]:
+    """Returns the ids that were removed. A damaged block is never touched again."""
+    sound = sorted(set(ids).difference(state.fact("damaged", [])))
+    state.rows("DELETE FROM segments WHERE id IN (SELECT value FROM json_each(?))", any_of(sound))
+    return sound
 
 
 def evict(state: State, kind: Kind, before_hour: int) -> list[int]:
-    old = [each.id for each in listed(state, kind) if each.last_hour < before_hour]
-    remove(state, old)
-    return old
+    return remove(state, (each.id for each in listed(state, kind) if each.last_hour < before_hour))
 
 
 def drop_older_flows(state: State) -> None:
@@ -164,7 +162,3 @@ def read_only(state: State, kind: Kind) -> pl.DataFrame | None:
 def replace_only(state: State, kind: Kind, frame: pl.DataFrame) -> None:
     remove(state, [each.id for each in listed(state, kind)])
     add(state, Packed.of(kind, frame, (0, 0), len(frame)))
-
-
-def _damaged(state: State) -> str:
-    return any_of(state.fact("damaged", []))
