@@ -9,7 +9,7 @@ import argparse
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ import polars as pl
 
 import flowvane
 from flowvane.engine.review import review
-from flowvane.engine.survey import scatter, shards_for, survey
+from flowvane.engine.survey import Survey, scatter, shards_for, survey
 from flowvane.features import summaries, topics
 from flowvane.features.home import Home
 from flowvane.incidents.findings import Knowledge
@@ -56,12 +56,12 @@ def cases(folder: Path = CASEBOOK) -> list[dict]:
 def judge(case: dict, incidents: Sequence[Incident]) -> Result:
     ranked = list(enumerate(incidents, start=1))
     items = [
-        next(((place, each.title) for place, each in ranked if _names(each, item)), None)
+        next(((place, each.title) for place, each in ranked if names(each, item)), None)
         for item in case["truth"]
     ]
     attacked = {host for item in case["truth"] for host in _hosts(item)}
     attacked.update(case.get("also_infected", ()))
-    rest = [each for each in incidents if not any(_names(each, item) for item in case["truth"])]
+    rest = [each for each in incidents if not any(names(each, item) for item in case["truth"])]
     others = sum(not attacked.isdisjoint(each.sources + each.destinations) for each in rest)
     return Result(items, len(rest) - others, others)
 
@@ -70,7 +70,7 @@ def _hosts(item: dict) -> set[str]:
     return {item["host"], *item.get("aliases", ())}
 
 
-def _names(incident: Incident, item: dict) -> bool:
+def names(incident: Incident, item: dict) -> bool:
     """Whether it has the item's host, and its domain or else its address and port."""
     ends = {*incident.sources, *incident.destinations}
     if _hosts(item).isdisjoint(ends):
@@ -102,35 +102,43 @@ def totals(results: Sequence[Result], top: int) -> str:
     ).format_map(counts)
 
 
-def _summarised(logs: Path, shift: timedelta = timedelta()) -> Iterator[pl.DataFrame]:
+def summarised(logs: Path, shift: timedelta = timedelta()) -> Iterator[pl.DataFrame]:
     for batch in read_batches(logs, ReadOptions(), Tally()):
         flows, events = (rows.with_columns(pl.col("ts") + shift) for rows in batch[:2])
         yield from (summaries.summarise(flows), topics.summarise(events))
 
 
-def _listed(parts: list[pl.DataFrame], home: list[str]) -> list[Incident]:
-    """What `scan` would list for the logs behind these summaries."""
+def laid_in(case: dict, day: datetime) -> list[pl.DataFrame]:
+    """A case's summaries, moved to a day. A short attack begins at nine, a long one at midnight."""
+    logs = CASEBOOK / case["name"] / "logs"
+    first, last = flowvane.read(logs).select(a=pl.min("ts"), b=pl.max("ts")).row(0)
+    begins = day + timedelta(hours=9 * (last - first < timedelta(hours=15)))
+    return list(summarised(logs, begins - first))
+
+
+def surveyed(parts: list[pl.DataFrame], home: list[str]) -> Survey:
     workers, shards = LocalWorkers(), shards_for(sum(part["flows"].sum() for part in parts))
     scattered = workers.run(scatter, ((part, shards) for part in parts))
-    found = review(survey(scattered, shards, Home.parse(home), workers), Knowledge(), workers)
+    return survey(scattered, shards, Home.parse(home), workers)
+
+
+def listed(parts: list[pl.DataFrame], home: list[str]) -> list[Incident]:
+    """What `scan` would list for the logs behind these summaries."""
+    found = review(surveyed(parts, home), Knowledge(), LocalWorkers())
     return [incident for incident in found.incidents if not incident.unlisted]
 
 
 def among_busy_traffic(chosen: list[dict], seed: int) -> Iterator[tuple[dict, Result]]:
-    """A short attack begins at nine, and a long one at midnight."""
     from harness import campus_logs
 
     campus = Campus(hosts=300, hours=24, flows=1_200_000, seed=seed)
-    background = [summaries.merge(pl.concat(_summarised(campus_logs(campus))))]
-    alone = _listed(background, CAMPUS_HOME)
+    background = [summaries.merge(pl.concat(summarised(campus_logs(campus))))]
+    alone = listed(background, CAMPUS_HOME)
     print(f"The background alone lists {len(alone)}.", *(i.summary for i in alone), sep="\n")
     for case in chosen:
         if case["truth"]:
-            logs = CASEBOOK / case["name"] / "logs"
-            first, last = flowvane.read(logs).select(a=pl.min("ts"), b=pl.max("ts")).row(0)
-            begins = campus.start + timedelta(hours=9 * (last - first < timedelta(hours=15)))
-            attack = list(_summarised(logs, begins - first))
-            yield case, judge(case, _listed(background + attack, CAMPUS_HOME + case["home"]))
+            attack = laid_in(case, campus.start)
+            yield case, judge(case, listed(background + attack, CAMPUS_HOME + case["home"]))
 
 
 def alone(chosen: list[dict], part: str, folder: Path = CASEBOOK) -> Iterator[tuple[dict, Result]]:

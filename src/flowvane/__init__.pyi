@@ -1,5 +1,6 @@
 from .api.detector import Detector as Detector
 from .api.flows import read as read
+from .api.hunt import hunt as hunt
 from .api.scan import Scan as Scan
 from .api.scan import scan as scan
 from .errors import FlowvaneError as FlowvaneError

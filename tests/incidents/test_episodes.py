@@ -48,7 +48,7 @@ def test_an_attack_that_is_most_of_the_log_from_its_first_second(tmp_path):
     storm = flows(every(1, 40_000, 0, jitter=0.9), port=50, state="S0")
     found = scan(tmp_path, storm)
     assert found[0].kind == "callback" and found[0].score > 70
-    assert "unlike this network's ordinary traffic" in " ".join(found[0].reasons)
+    assert "The model of this network finds it rare" in " ".join(found[0].reasons)
 
 
 def test_a_host_calling_out_outranks_noise_from_outside(tmp_path):

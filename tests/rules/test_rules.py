@@ -29,9 +29,10 @@ from flowvane.text import Wording
 from flowvane.workers import LocalWorkers, load
 
 DECLARED = {column.name: column.dtype for column in COLUMNS}
-#: These need a model or a list, and are tested with those.
+#: These need a model, a list or days of history, and are tested with those.
 NEEDS_MORE = {
-    f"learned.{name}" for name in ("CLASSIFIED", "INDICATOR", "LISTED_DOMAIN", "LISTED_LOOKUP")
+    f"learned.{name}"
+    for name in ("CLASSIFIED", "ODD_CHANNEL", "INDICATOR", "LISTED_DOMAIN", "LISTED_LOOKUP")
 }
 
 

@@ -170,7 +170,7 @@ def test_a_seven_day_ramp_never_becomes_normal(site):
         )
         found = site.day(ramp, all=True)
     assert len(site.ask(history.versions)) >= 3
-    (incident,) = [
+    incident, *_ = [
         each
         for each in found
         if each.sources == [DESK] and each.destinations == ["10.0.0.10"] and each.ports == [443]

@@ -32,7 +32,9 @@ def score_flows(
     flows = logs.by_flow(scored)
     if as_trained or not flags_too_many(model, scored["attack"]):
         return flows
-    fit, calibrated, notice = calibrate(model, review.sample(logs.survey, Knowledge(), workers))
+    fit, calibrated, notice = calibrate(
+        model, review.sample(logs.survey, Knowledge(), workers).hours
+    )
     if fit is Fit.RECALIBRATED:
         known = known_attacks(flows)
         flows = logs.by_flow(

@@ -149,7 +149,7 @@ def scan(
                 deliver(found := _of_state(caught, all, new))
             return found
         taken = take_in(plan(inputs), options, settings.home, workers, progress)
-        incidents, ours, hours = review(taken.survey, settings.knowledge, workers)
+        incidents, ours, hours, *_ = review(taken.survey, settings.knowledge, workers)
     found = Scan.of(incidents, all, taken.tally, ours.source, hours)
     if silence is not None and len(hours):
         quiet = (datetime.now(UTC) - found.period[1]).total_seconds()

@@ -14,7 +14,7 @@ from typing import Any, cast
 import typer
 from typer.core import TyperGroup
 
-from flowvane.cli import console, demo, detector, flows, replay, scan, select, study, watch
+from flowvane.cli import console, demo, detector, flows, hunt, replay, scan, select, study, watch
 from flowvane.cli.terminal import BLIND, Notices, say
 from flowvane.errors import FlowvaneError
 
@@ -42,6 +42,7 @@ _SHORT_HELP: dict[Callable[..., None], str] = {
     demo.demo: "Scan made-up office traffic, to see how it works.",
     scan.scan: "Find the incidents in flow logs or captures, worst first.",
     scan.show: "Print one incident and its flows.",
+    hunt.hunt: "Rank every channel by the learned model alone.",
     flows.flows: "Convert logs and captures into one table of flows.",
     watch.watch: "Follow a source, reporting incidents as they appear.",
     watch.status: "Show flows, lag, drops, drift and open questions.",

@@ -73,7 +73,7 @@ def scan(
     from flowvane.api.scan import scan as scan_inputs
     from flowvane.readers import ReadOptions
 
-    _check_targets([output, report], [*inputs, model, *(allow or ()), *(indicators or ())], state)
+    check_targets([output, report], [*inputs, model, *(allow or ()), *(indicators or ())], state)
     with ExitStack() as inputs_kept, ExitStack() as showing_progress:
         if report and not state:
             inputs = inputs_kept.enter_context(incident_flows.rereadable(inputs))
@@ -105,7 +105,7 @@ def incidents(
     from flowvane.store import State
     from flowvane.store.incidents import current
 
-    _check_targets([output], [], state)
+    check_targets([output], [], state)
     with State(state) as opened:
         write([each for each in current(opened) if all or not each.unlisted], format, output)
 
@@ -131,7 +131,7 @@ def show(
     from flowvane.outputs.incidents import flow_lines
     from flowvane.readers import ReadOptions
 
-    _check_targets([output], [*(inputs or ()), model, *(allow or ()), *(indicators or ())], state)
+    check_targets([output], [*(inputs or ()), model, *(allow or ()), *(indicators or ())], state)
     write_flows = writer_for(output)
     if state and not inputs:
         incident, flows = incident_flows.from_state(id, state)
@@ -152,7 +152,7 @@ def show(
         say(f"The state folder keeps {len(flows):,} of its {incident.flows:,} flows.")
 
 
-def _check_targets(
+def check_targets(
     targets: list[Path | None], inputs: list[str | Path | None], state: Path | None
 ) -> None:
     """No result may take the place of an input, of the state, or of another result."""

@@ -1,6 +1,7 @@
 """From summaries to ranked incidents. Files, live sources and a cluster all come through here."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,15 +13,18 @@ from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest, split
 from flowvane.features.scopes import FRUITLESS, inside_host
 from flowvane.features.summaries import IS_CONNECTION
+from flowvane.hunting import sample as channel_sample
+from flowvane.hunting.lookout import Lookout
 from flowvane.incidents import episodes, findings, scores
 from flowvane.incidents.baseline import WHEREABOUTS, Baseline, describe
 from flowvane.incidents.findings import DETAIL, Findings, Knowledge
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Stories
 from flowvane.rules.base import INBOUND
-from flowvane.workers import Piece, Workers, Yields, load
+from flowvane.workers import Piece, Pieces, Workers, Yields, load
 
 _UNTRIMMED = 100_000
+_NAMED = (col("rule") != findings.UNUSUAL) & (col("score") >= Severity.MEDIUM.floor)
 
 
 #: For each hour since 1970: its flows, its summaries and the novel ones among them, and the
@@ -33,16 +37,41 @@ class Review(NamedTuple):
     incidents: list[Incident]
     home: Home
     hours: pl.DataFrame
+    #: The route of each incident, by id, and what `beside` yielded.
+    routes: dict[str, int]
+    gathered: Pieces
+
+
+class Samples(NamedTuple):
+    #: Distinct summaries that no rule finds suspicious. Each has its features, `likeness`, `hour`
+    #: and `host` (null for an outside one), whether it is part of an `open` incident, and whether
+    #: an analyst `accepted` it as the new normal. `route` is that of any `unusual` finding.
+    hours: pl.DataFrame
+    #: Rows of `hunting.sample.describe`, and whether a rule has `listed` each.
+    channels: pl.DataFrame
+
+
+#: More work on a shard's assessed summaries and their findings.
+Beside = Callable[[pl.DataFrame, pl.DataFrame], Yields]
 
 
 def review(
-    surveyed: Survey, knowledge: Knowledge, workers: Workers, detail: int | None = DETAIL
+    surveyed: Survey,
+    knowledge: Knowledge,
+    workers: Workers,
+    detail: int | None = DETAIL,
+    samples: Samples | None = None,
+    beside: Beside | None = None,
 ) -> Review:
-    """The baseline is learnt from the summaries themselves."""
-    ordinary = sample(surveyed, knowledge, workers)
-    knowledge = replace(knowledge.calibrated(ordinary), baseline=Baseline.fit(ordinary))
+    """The models are learnt from the summaries themselves."""
+    samples = samples or sample(surveyed, knowledge, workers)
+    knowledge = replace(
+        knowledge.calibrated(samples.hours),
+        baseline=Baseline.fit(samples.hours),
+        lookout=Lookout.fit(samples.channels, surveyed.hosts()),
+    )
     routes = min(math.ceil(len(surveyed.shards) / 3), MOST_GATHERERS)
-    judged = workers.run(_judge, ((shard, knowledge, routes, detail) for shard in surveyed.shards))
+    judged = workers.run(_judge, ((s, knowledge, routes, detail, beside) for s in surveyed.shards))
     folds = (
         (judged.pop(("findings", n)), judged.pop(("witnesses", n)), knowledge.baseline, detail)
         for n in range(routes)
@@ -52,26 +81,24 @@ def review(
     stories = Stories(folded.deeds)
     incidents = [scores.with_story(incident, stories) for incident in folded.incidents]
     ranked = sorted(incidents, key=lambda incident: incident.rank)
-    return Review(ranked, surveyed.home, merged_hours(load(judged["hours"])))
+    return Review(ranked, surveyed.home, merged_hours(load(judged["hours"])), folded.routes, judged)
 
 
-def sample(surveyed: Survey, knowledge: Knowledge, workers: Workers) -> pl.DataFrame:
-    """Distinct summaries that no rule finds suspicious.
-
-    Each has its features, `likeness`, `hour` and `host` (null for an outside one), whether it is
-    part of an `open` incident, and whether an analyst `accepted` it as the new normal. `route`
-    is that of its `unusual` finding, if it has one.
-    """
-    anchored = replace(knowledge, baseline=knowledge.anchor, classifier=None, confirmed=None)
-    tasks = ((shard._replace(profiles=[]), surveyed.sampled) for shard in surveyed.shards)
+def sample(surveyed: Survey, knowledge: Knowledge, workers: Workers) -> Samples:
+    anchored = replace(
+        knowledge, baseline=knowledge.anchor, lookout=None, classifier=None, confirmed=None
+    )
+    wanted = surveyed.sampled, surveyed.sampled_channels
+    tasks = ((shard._replace(profiles=[]), *wanted) for shard in surveyed.shards)
     # Each rule has a fixed cost, so the few rows of all shards are judged together.
     chosen = workers.run(_choose, tasks)["chosen"]
-    return load(workers.run(_sample, [(chosen, anchored)])["ordinary"]).sort("likeness")
+    sampled = workers.run(_sample, [(chosen, anchored)])
+    return Samples(load(sampled["hours"]).sort("likeness"), load(sampled["channels"]))
 
 
 def is_suspect(judged: pl.DataFrame) -> pl.Expr:
     """Whether a rule lists a summary, given the findings, or it is a probe from outside."""
-    named = judged.filter(col("rule") != findings.UNUSUAL, col("score") >= Severity.MEDIUM.floor)
+    named = judged.filter(_NAMED)
     return col("key").is_in(named["key"].implode()) | (INBOUND & FRUITLESS)
 
 
@@ -80,8 +107,13 @@ def merged_hours(hours: pl.DataFrame) -> pl.DataFrame:
     return hours.group_by("hour").agg(counts, col("first").min(), col("last").max()).sort("hour")
 
 
-def _choose(shard: Shard, sampled: pl.Series) -> Yields:
-    chosen = load(shard.candidates).filter(col("key").is_in(sampled.implode()))
+def _choose(shard: Shard, keys: pl.Series, channels: pl.Series) -> Yields:
+    """Only the rows for the sample of hours have a `likeness`, and only the others a `stratum`."""
+    parts = [
+        load(shard.candidates).filter(col("key").is_in(keys.implode())),
+        load(shard.channel_candidates).filter(col("channel").is_in(channels.implode())),
+    ]
+    chosen = pl.concat(parts, how="diagonal", rechunk=True)
     yield "chosen", shard.in_context(chosen)
 
 
@@ -93,7 +125,11 @@ def _sample(chosen: list[Piece], knowledge: Knowledge) -> Yields:
     def judged_as(*conditions: pl.Expr) -> pl.Expr:
         return col("key").is_in(judged.filter(*conditions)["key"].implode())
 
-    rows = assessed.filter(~is_suspect(judged))
+    rows = assessed.filter(col("stratum").is_not_null()).sort("draw", "stratum")
+    listed = rows.select(listed=judged_as(_NAMED, col("cover") == findings.OPEN))
+    yield "channels", channel_sample.describe(rows).hstack(listed)
+
+    rows = assessed.filter(col("likeness").is_not_null(), ~is_suspect(judged))
     routes = judged.filter(merely_new).select("key", "route")
     marks = rows.join(routes, on="key", how="left", maintain_order="left").select(
         "likeness",
@@ -104,12 +140,17 @@ def _sample(chosen: list[Piece], knowledge: Knowledge) -> Yields:
         open=judged_as(col("cover") != findings.DISMISSED),
         accepted=judged_as(merely_new, col("cover") == findings.DISMISSED),
     )
-    yield "ordinary", describe(rows).hstack(marks)
+    yield "hours", describe(rows).hstack(marks)
 
 
-def _judge(shard: Shard, knowledge: Knowledge, routes: int, detail: int | None) -> Yields:
+def _judge(
+    shard: Shard, knowledge: Knowledge, routes: int, detail: int | None, beside: Beside | None
+) -> Yields:
     assessed = findings.assess(shard.in_context(load(shard.profiles)), knowledge)
-    found = findings.collect(assessed, findings.judge(assessed, knowledge), detail)
+    judged = findings.judge(assessed, knowledge)
+    if beside:
+        yield from beside(assessed, judged)
+    found = findings.collect(assessed, judged, detail)
     for topic, frame in zip(("findings", "witnesses"), found, strict=True):
         for route, part in split(frame, "route", routes):
             yield (topic, route), part

@@ -18,6 +18,7 @@ from flowvane.features.home import Home
 from flowvane.features.keys import split
 from flowvane.features.parties import NAMED
 from flowvane.features.summaries import IS_CONNECTION, SUMMARY, pair_of
+from flowvane.hunting import sample
 from flowvane.incidents import baseline
 from flowvane.workers import Piece, Pieces, Workers, Yields, held, load
 
@@ -45,8 +46,9 @@ def scatter(summarised: pl.DataFrame, shards: int) -> Yields:
 
 class Shard(NamedTuple):
     profiles: list[Piece]
-    #: A few of those profiles: this shard's candidates for the baseline's sample.
+    #: A few of those profiles: this shard's candidates for the samples of hours and of channels.
     candidates: list[Piece]
+    channel_candidates: list[Piece]
     totals: list[Piece]
     hosts: Piece
 
@@ -59,8 +61,12 @@ class Shard(NamedTuple):
 class Survey(NamedTuple):
     shards: list[Shard]
     home: Home
-    #: The keys of the summaries in the baseline's sample.
+    #: The keys of the summaries in the baseline's sample, and of the sampled channels.
     sampled: pl.Series
+    sampled_channels: pl.Series
+
+    def hosts(self) -> pl.DataFrame:
+        return self.shards[0].hosts()
 
 
 def survey(
@@ -101,11 +107,18 @@ def _in_context(
     (table,) = workers.run(_merge_hosts, [(profiled["hosts"], past)])["hosts"]
     return Survey(
         [
-            Shard(profiled["profiles", n], profiled["candidates", n], totalled["totals", n], table)
+            Shard(
+                profiled["profiles", n],
+                profiled["candidates", n],
+                profiled["channel_candidates", n],
+                totalled["totals", n],
+                table,
+            )
             for n in numbers
         ],
         ours,
         baseline.sample(load(profiled["likenesses"]))["key"],
+        sample.kept(load(profiled["strata"]))["channel"],
     )
 
 
@@ -142,6 +155,9 @@ def _profile(shard: int, pieces: list[Piece], ours: Home | None, adders: int, pa
     candidates = baseline.sample(baseline.with_likeness(profiles.filter(IS_CONNECTION)))
     yield "likenesses", candidates.select("likeness", "key", "hour")
     yield ("candidates", shard), candidates
+    candidates = sample.candidates(profiles)
+    yield "strata", candidates[sample.PLACE]
+    yield ("channel_candidates", shard), candidates
     yield "hosts", traits
     yield ("profiles", shard), profiles
 

@@ -39,6 +39,16 @@ TRAITS = (
         col("channel_sent") * (_OPENS & _OUTBOUND & (col("channel_sent") < LARGE_UPLOAD)),
     ),
     Trait(
+        Column("host_outside", pl.Int64(), "Its channels to the outside that carried data"),
+        "sum",
+        _OPENS & _OUTBOUND & ~FRUITLESS,
+    ),
+    Trait(
+        Column("host_inside", pl.Int64(), "Its channels to the inside that carried data"),
+        "sum",
+        _SERVED,
+    ),
+    Trait(
         Column("host_named", pl.Int64(), "Its channels to the outside that have a domain"),
         "sum",
         _DIRECTLY_NAMED,

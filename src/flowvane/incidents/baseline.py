@@ -29,9 +29,6 @@ _OUTLIERS = 0.02
 _NOVEL = 0.005
 #: The threshold is this many times the novelty that nearly all ordinary summaries stay under.
 _MARGIN = 2
-_ATTACK_PRIOR = 1e-3
-_ATTACK_WIDTH = 0.7
-_REACH = 8  # half the squared distance, in widths
 _FIRST_EPHEMERAL = 32_768
 
 #: What a sample keeps of each summary besides its features, so that a drift can say what moved.
@@ -125,21 +122,6 @@ class Baseline:
 
     def finds_novel(self, rows: pl.DataFrame, beyond: float = 0) -> pl.Series:
         return self.assess(rows).select((col("surprise") > beyond) | col("new_service")).to_series()
-
-    def resembles(self, rows: pl.DataFrame, attacks: Floats) -> pl.Series:
-        """A two-class probabilistic neural network, with confirmed attacks as the other units.
-
-        Each attack claims only what is close to it and is less likely to be ordinary.
-        """
-        masses = np.full(len(attacks), _ATTACK_PRIOR, np.float32)
-        units = np.ascontiguousarray(self.model.scaling.apply(attacks))
-        features = encoding.matrix(rows)
-        unlike = replace(
-            self.model, centres=units, widths=np.full_like(units, _ATTACK_WIDTH), masses=masses
-        ).novelty(features)
-        return pl.Series(
-            unlike < np.minimum(self.model.novelty(features), _REACH - np.log(_ATTACK_PRIOR))
-        )
 
     def to_arrays(self) -> Arrays:
         own = {

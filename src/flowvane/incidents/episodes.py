@@ -12,7 +12,16 @@ from flowvane.features import encoding
 from flowvane.features.keys import digest
 from flowvane.incidents import explanation
 from flowvane.incidents.baseline import Baseline
-from flowvane.incidents.findings import ALLOWED, CONDUCT, ROUTE, UNUSUAL, Findings, precedence, trim
+from flowvane.incidents.findings import (
+    ALLOWED,
+    CLAIM,
+    CONDUCT,
+    ROUTE,
+    UNUSUAL,
+    Findings,
+    precedence,
+    trim,
+)
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Deed
 from flowvane.rules import CATALOGUE
@@ -55,7 +64,7 @@ def fold(findings: Findings, baseline: Baseline | None, detail: int | None) -> F
         witnesses.with_columns(
             precedence=precedence(witnesses), crowded=col("crowded").any().over("episode")
         )
-        .sort(-col("score"), "precedence")
+        .sort(-CLAIM, "precedence")
         .unique("episode", keep="first")
     )
     cases = leading.join(identities, on="episode").sort(-col("score"), "id")

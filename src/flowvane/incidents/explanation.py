@@ -10,11 +10,13 @@ from flowvane import ports
 from flowvane.addresses import spell
 from flowvane.features import encoding
 from flowvane.features.summaries import time_of
+from flowvane.incidents import portraits
 from flowvane.incidents.baseline import Baseline, Floats
-from flowvane.incidents.findings import signs_of
+from flowvane.incidents.findings import signatures, signs_of
 from flowvane.incidents.incident import Comparison, Conduct, Example, Incident, Trace
 from flowvane.rules import CATALOGUE
 from flowvane.rules.base import FACTS
+from flowvane.rules.learned import ODD_CHANNEL
 from flowvane.text import Wording, count
 
 Case = dict[str, Any]
@@ -36,17 +38,17 @@ def incidents(cases: pl.DataFrame, features: Floats, baseline: Baseline | None) 
     facts = dict(FACTS)
     for name in cases["rule"].unique():
         facts |= {f"{name} {fact}": value for fact, value in CATALOGUE[name].facts.items()}
-    cases = cases.with_columns(**facts)
+    cases = cases.with_columns(**facts, party_signature=signatures(cases, ODD_CHANNEL))
     comparisons = _comparisons(cases["rule"], features, baseline)
     return [
-        _incident(case, row.tolist(), compared)
+        _incident(case, row.astype(float).round(3).tolist(), compared)
         for case, row, compared in zip(
-            cases.iter_rows(named=True), features, comparisons, strict=True
+            cases.iter_rows(named=True), portraits.of_summaries(cases), comparisons, strict=True
         )
     ]
 
 
-def _incident(case: Case, features: list[float], comparisons: list[Comparison]) -> Incident:
+def _incident(case: Case, portrait: list[float], comparisons: list[Comparison]) -> Incident:
     rule = CATALOGUE[case["rule"]]
     facts = case | {fact: case[f"{case['rule']} {fact}"] for fact in rule.facts} | _phrases(case)
     signs = [sign for bit, sign in enumerate(signs_of(rule)) if case["signs"] >> bit & 1]
@@ -88,7 +90,14 @@ def _incident(case: Case, features: list[float], comparisons: list[Comparison]) 
             case["proto"],
         ),
         timeline=list(zip(case["hours"], case["hourly_flows"], strict=True)),
-        trace=Trace(case["keys"], conducts, case["relatives"], case["volume"], features),
+        trace=Trace(
+            case["keys"],
+            conducts,
+            case["relatives"],
+            case["volume"],
+            portrait,
+            case["party_signature"],
+        ),
         domains=case["domains"],
         names=_names(case),
         widespread=bool(crowd) and case["direction"] != "inbound",

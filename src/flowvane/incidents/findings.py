@@ -13,7 +13,9 @@ from polars import col
 
 from flowvane.features.keys import Groups, digest, words_of
 from flowvane.features.summaries import IS_CONNECTION
-from flowvane.incidents import scores
+from flowvane.hunting import cues, lookout
+from flowvane.hunting.lookout import Lookout
+from flowvane.incidents import portraits, scores
 from flowvane.incidents.baseline import Baseline, Floats, describe
 from flowvane.incidents.incident import Severity
 from flowvane.incidents.lists import AllowList, Indicators
@@ -31,7 +33,15 @@ Limits = dict[str, pl.Expr]
 #: An incident keeps this many summaries an hour in detail, and only the totals of the rest.
 DETAIL = 400
 
-UNUSUAL = "learned.UNUSUAL"
+UNUSUAL, ODD_CHANNEL = "learned.UNUSUAL", "learned.ODD_CHANNEL"
+#: Which of several findings tells the story. The model of channels yields to any rule that lists
+#: its finding.
+CLAIM = (
+    pl.when(col("rule") == ODD_CHANNEL)
+    .then(1000 * (Severity.MEDIUM.floor - 0.1) + col("score"))
+    .otherwise(1000 * col("score"))
+    .round()
+)
 
 #: The values of a finding's `cover`: nothing covers it, a benign verdict does, or an allow list.
 OPEN, DISMISSED, ALLOWED = range(3)
@@ -41,6 +51,9 @@ CONDUCT = ["signature", "by_address", "pace", "size"]
 
 #: A route as it is stored, since SQLite's whole numbers are signed.
 ROUTE = col("route").reinterpret(signed=True)
+
+#: A channel is compared with confirmed attacks if it is in this share of the oddest.
+_RARE = 0.1
 
 _PLACE = ["key", "flow_key", "src_ip", "dst_ip", "port", "evidence", "domain", "name", "forged"]
 _DETAILS = [*_PLACE, *CONDUCT, "relative", "rule", "direction", "excused"]
@@ -55,7 +68,8 @@ class Knowledge:
     baseline: Baseline | None = None
     #: The first baseline of a state folder, to which later ones are held.
     anchor: Baseline | None = None
-    #: A model that the user trained, and the features of attacks that an analyst confirmed.
+    lookout: Lookout | None = None
+    #: A model that the user trained, and the portraits of attacks that an analyst confirmed.
     classifier: "Model | None" = None
     confirmed: Floats | None = None
     allow: AllowList = field(default_factory=AllowList)
@@ -82,7 +96,10 @@ class Findings(NamedTuple):
 
 
 def signs_of(rule: Rule) -> tuple[Sign, ...]:
-    return rule.signs + learned.CORROBORATION if rule.corroborated else rule.signs
+    if not rule.corroborated:
+        return rule.signs
+    opinions = learned.CHANNEL_OPINIONS if rule.family == "channel" else learned.HOUR_OPINIONS
+    return rule.signs + opinions + learned.CORROBORATION
 
 
 def rules_fingerprint() -> int:
@@ -98,24 +115,41 @@ def assess(summaries: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
         summaries = summaries.hstack(knowledge.baseline.assess(features))
     else:
         summaries = summaries.with_columns(surprise=pl.lit(0, pl.Float32), new_service=False)
-    classified = resembles = known_attack = pl.lit(False)
+    summaries = summaries.hstack(lookout.assess(summaries, knowledge.lookout))
+    classified = known_attack = pl.lit(False)
     if knowledge.classifier:
         from flowvane.detector.model import UNKNOWN
 
         predictions = knowledge.classifier.score(features)
         classified = pl.lit(predictions["attack"] == 1)
         known_attack = classified & (predictions["category"] != UNKNOWN)
-    if knowledge.baseline and knowledge.confirmed is not None:
-        resembles = pl.lit(knowledge.baseline.resembles(features, knowledge.confirmed))
     return summaries.with_columns(
         col("surprise") * IS_CONNECTION,
         col("new_service") & IS_CONNECTION,
         classified=classified & IS_CONNECTION,
         known_attack=known_attack,
-        resembles=resembles & IS_CONNECTION,
+        resembles=_resembles(summaries, knowledge),
         indicator=knowledge.indicators.match(summaries),
         listed_domain=knowledge.indicators.match_domain(summaries),
     )
+
+
+def _resembles(summaries: pl.DataFrame, knowledge: Knowledge) -> pl.Series:
+    """Only what is out of the ordinary can be like an attack, since an attack may look ordinary."""
+    found = pl.zeros(len(summaries), pl.Boolean, eager=True)
+    if knowledge.confirmed is None:
+        return found
+    rare = ((col("odd_share") <= _RARE) | (col("as_odd") <= 10)).fill_null(True) | (
+        (col("surprise") > 0) & IS_CONNECTION
+    )
+    rows = summaries.select(pl.arg_where(rare & cues.IS_RANKED)).to_series()
+    likeness = knowledge.verdicts.likeness._replace(attacks=knowledge.confirmed)
+    alike = (
+        likeness.verdicts(portraits.of_summaries(chosen := summaries[rows]), portraits.REACH) > 0
+    )
+    # An unusual hour that was confirmed keeps its own incident, and is no look-alike of itself.
+    itself = knowledge.verdicts.confirmed(signatures(chosen, learned.UNUSUAL))
+    return found.scatter(rows, pl.Series(alike) & ~itself)
 
 
 def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
@@ -140,7 +174,7 @@ def judge(assessed: pl.DataFrame, knowledge: Knowledge) -> pl.DataFrame:
     # A weak remainder must not take the place of what the analyst has just dismissed.
     worth_telling = (col("hidden_by") == ALLOWED) | (col("score") >= Severity.MEDIUM.floor)
     others = found.join(covered, on="row", maintain_order="left").filter(
-        col("cover") < col("hidden_by"), col("rule") != UNUSUAL, worth_telling
+        col("cover") < col("hidden_by"), ~col("rule").is_in([UNUSUAL, ODD_CHANNEL]), worth_telling
     )
     least_covered = others.filter(col("cover") == col("cover").min().over("row"))
     return pl.concat([best, _best(least_covered.drop("hidden_by"))])
@@ -154,7 +188,7 @@ def collect(
     Findings that differ in the columns `apart` each keep their own witnesses and details.
     """
     days = Groups(digest("day", *judged[["case", "cover", *apart]], judged["hour"] // 24))
-    leading = judged[days.argmin(-(10 * judged["score"]).round(), ties=precedence(judged))]
+    leading = judged[days.argmin(judged.select(-CLAIM).to_series(), ties=precedence(judged))]
     witnesses = assessed.drop(leading.columns, strict=False)[leading["row"]].hstack(leading)
     rows = judged.select(*_BUCKET, *apart, *_DETAILS, "score", *_AMOUNTS)
     return Findings(trim(rows, detail, apart), witnesses.drop("row"))
@@ -190,8 +224,8 @@ def trim(rows: pl.DataFrame, detail: int | None, apart: Sequence[str] = ()) -> p
 
 
 def _best(found: pl.DataFrame) -> pl.DataFrame:
-    """Whatever a rule names is judged as that, however novel it is."""
-    claim = (10 * found["score"]).round() * (found["rule"] != UNUSUAL)
+    """Whatever another rule names is judged as that, however unusual it is."""
+    claim = found.select(CLAIM * (col("rule") != UNUSUAL)).to_series()
     return found[Groups(found["key"]).argmin(-claim, ties=found["rule"])]
 
 
@@ -255,6 +289,13 @@ def _finding(name: str) -> _Plan:
             *(s.points.alias(f"points {n}") for n, s in signs if isinstance(s.points, pl.Expr)),
         ]
     )
+
+
+def signatures(rows: pl.DataFrame, rule: Rule) -> pl.Series:
+    """The signature that a rule would give each of these summaries."""
+    nobody = pl.zeros(len(rows), pl.UInt64, eager=True)
+    places = rows.select(PLACES.get(each, col(each)).alias(each) for each in rule.signature)
+    return digest(rule.kind, nobody, *places)
 
 
 def _places(rule: Rule) -> set[str]:

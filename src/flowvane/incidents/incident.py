@@ -59,8 +59,10 @@ class Trace(NamedTuple):
     relatives: list[int]
     #: The most bytes that one channel sent in an hour. A verdict does not cover ten times more.
     volume: int
-    #: The features of its most telling summary, for learning from a verdict.
-    features: list[float]
+    #: That of its most telling summary, by which a verdict reaches look-alikes.
+    portrait: list[float]
+    #: The signature under which the model of channels would list that summary's party, or 0.
+    party: int = 0
 
     @property
     def signatures(self) -> set[int]:

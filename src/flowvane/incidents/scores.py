@@ -1,8 +1,8 @@
 """Every step of a score, in order: a rule's signs, the host's other deeds, analysts' verdicts.
 
 Severity says how bad an incident is, and nothing else. So other incidents can only raise a score,
-and they do so even when they are allowed or dismissed. A verdict on something else may move an
-incident down, but only within its severity.
+and they do so even when they are allowed or dismissed. A verdict on a look-alike may raise an
+incident, or move it down within its severity.
 """
 
 from dataclasses import replace
@@ -15,6 +15,7 @@ from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Stories
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.rules.base import Sign
+from flowvane.rules.learned import LIKE_AN_ATTACK, UNUSUAL
 
 _LEAST, _MOST = 1, 100
 _FLOORS = np.array([severity.floor for severity in Severity])
@@ -38,10 +39,14 @@ def from_signs(
     earned = np.where(holding, np.nan_to_num(points), 0)
     floors = np.array([sign.floor for sign in signs])[:, None] * holding
     least = floors.max(axis=0, initial=_LEAST)
-    firm = earned[np.array([not sign.ranks_only for sign in signs], bool)]
-    severity = np.searchsorted(_FLOORS, (base + firm.sum(axis=0)).round(1).clip(least), "right")
-    score = (base + earned.sum(axis=0)).clip(least, _CEILINGS[severity - 1])
-    excused = earned.min(axis=0, initial=0) < 0
+    is_firm = np.array([not sign.ranks_only for sign in signs], bool)
+    firm, shift = earned[is_firm], earned[~is_firm].sum(axis=0)
+    score = (base + firm.sum(axis=0)).round(1).clip(least, _MOST)
+    severity = np.searchsorted(_FLOORS, score, "right") - 1
+    # Points that only rank count for less near the edge of the severity, and never cross it.
+    room = np.where(shift > 0, _CEILINGS[severity], np.maximum(least, _FLOORS[severity])) - score
+    score += room * np.tanh(np.abs(shift) / np.abs(room).clip(0.01))
+    excused = firm.min(axis=0, initial=0) < 0
     return {"score": pl.Series(score.round(1)), "excused": pl.Series(excused)}
 
 
@@ -61,7 +66,7 @@ def with_story(incident: Incident, stories: Stories) -> Incident:
 
 
 def with_verdicts(incident: Incident, verdicts: Verdicts) -> Incident:
-    """The incident as an analyst should see it: confirmed, dismissed, moved down or as it was."""
+    """The incident as an analyst should see it: confirmed, dismissed, moved or as it was."""
     label = verdicts.label(incident.trace)
     if label == "attack":
         return replace(incident, verdict=label, score=max(incident.score, Severity.HIGH.floor))
@@ -70,7 +75,12 @@ def with_verdicts(incident: Incident, verdicts: Verdicts) -> Incident:
     if verdicts.touch(incident.trace):
         note = "An analyst dismissed some of this, but it has since grown or changed."
         return _rescored(incident, incident.score, note)
-    if verdicts.excuse_the_like(incident.trace):
+    likeness = verdicts.like(incident.trace)
+    # What is merely unusual is listed by the next review, as an odd channel.
+    is_low = incident.score < LIKE_AN_ATTACK.floor and incident.kind != UNUSUAL.kind
+    if likeness == "attack" and is_low:
+        return _rescored(incident, LIKE_AN_ATTACK.floor, LIKE_AN_ATTACK.reason)
+    if likeness == "benign":
         note = "Less worrying: an analyst dismissed the like on another channel."
         return _rescored(incident, max(incident.score - _RELIEF, incident.severity.floor), note)
     return incident

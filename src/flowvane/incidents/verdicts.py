@@ -7,11 +7,15 @@ or the same channel once it behaves differently.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 from polars import col
 
+from flowvane.adaptation.likeness import Likeness
+from flowvane.incidents import portraits
 from flowvane.incidents.incident import Trace
 
 Label = Literal["benign", "attack"]
@@ -60,6 +64,9 @@ class Verdicts:
                 for signature, _, period, size in trace.conducts:
                     bounds = (*_around(period, _PERIOD_CHANGE), *_around(size, _SIZE_CHANGE))
                     self._dismissals[signature].append(_Dismissal(most_sent, *bounds))
+                if trace.party and trace.party not in trace.signatures:
+                    unpaced = (*_around(0, 1), *_around(0, 1))
+                    self._dismissals[trace.party].append(_Dismissal(most_sent, *unpaced))
                 self._attacks -= trace.keys
                 self._relatives |= set(trace.relatives)
             else:
@@ -87,11 +94,12 @@ class Verdicts:
             .select("place")
             .collect(engine="in-memory")
         )
-        attacks = pl.Series(list(self._attacks), dtype=pl.UInt64).implode()
-        return found.select(
-            pl.int_range(pl.len(), dtype=pl.UInt32).is_in(covered["place"].implode())
-            & ~pl.any_horizontal(col("signature", "by_address").is_in(attacks))
-        ).to_series()
+        places = pl.int_range(len(found), dtype=pl.UInt32, eager=True)
+        attacks = self.confirmed(found["signature"]) | self.confirmed(found["by_address"])
+        return places.is_in(covered["place"].implode()) & ~attacks
+
+    def confirmed(self, signatures: pl.Series) -> pl.Series:
+        return signatures.is_in(pl.Series(list(self._attacks), dtype=pl.UInt64).implode())
 
     def label(self, trace: Trace) -> Label | None:
         """An attack if any of it was confirmed, and benign if all of it was dismissed."""
@@ -108,8 +116,22 @@ class Verdicts:
         """Whether some of it was dismissed, even if it has changed since."""
         return not self._dismissals.keys().isdisjoint(trace.keys)
 
-    def excuse_the_like(self, trace: Trace) -> bool:
-        return self._relatives.issuperset(trace.relatives)
+    def like(self, trace: Trace) -> Label | None:
+        """What was said of the conduct that is most like it, or of its neighbours."""
+        nearest = 0
+        if self.given:
+            (nearest,) = self.likeness.verdicts(
+                portraits.restored([trace.portrait]), portraits.REACH
+            )
+        if nearest > 0:
+            return "attack"
+        return "benign" if nearest or self._relatives.issuperset(trace.relatives) else None
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        latest = {frozenset(each.trace.signatures): each for each in self.given}.values()
+        rows = portraits.restored([each.trace.portrait for each in latest])
+        return Likeness.fit(rows, np.array([each.label == "attack" for each in latest], bool))
 
     def _holds(self, key: int, sent: int, period: float, size: float) -> bool:
         return any(each.holds(sent, period, size) for each in self._dismissals.get(key, ()))

@@ -65,4 +65,4 @@ def writer_for(path: Path | None, format_: str | None = None) -> Writer:
 
 
 def _with_written_times(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.col("ts").dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ"))
+    return frame.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ"))

@@ -7,9 +7,9 @@ from sklearn.utils import check_random_state, check_scalar
 
 from flowvane.algorithms.correlation import Indices, heaviest_first, prune
 from flowvane.algorithms.learner import Codes, Matrix
+from flowvane.algorithms.neighbours import weighted_differences
 from flowvane.algorithms.nominal import Nominal, nominal_mask
 from flowvane.selection._base import Selector, to_unit_range
-from flowvane.selection._neighbours import weighted_differences
 
 
 class ReliefF(Selector):

@@ -4,13 +4,16 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from flowvane.adaptation.likeness import may_be_alike
 from flowvane.errors import FlowvaneError
-from flowvane.incidents.incident import Incident
+from flowvane.incidents import portraits
+from flowvane.incidents.incident import Incident, Trace
 from flowvane.incidents.scores import with_verdicts
 from flowvane.store import verdicts
 from flowvane.store.database import State, any_of
 
 _IN = "IN (SELECT value FROM json_each(?))"
+_MOST_COMPARED = 10_000
 _UNJUDGED = "id NOT IN (SELECT incident FROM verdicts)"
 
 
@@ -63,6 +66,26 @@ def as_found(state: State, ids: Iterable[str]) -> list[Incident]:
         any_of(ids),
     )
     return [Incident.from_record(json.loads(row["record"])) for row in rows]
+
+
+def look_alikes(state: State, trace: Trace) -> list[str]:
+    """The recent incidents that are close to this trace, or to one with a verdict in force.
+
+    Each verdict changes what the features weigh, and so may move the look-alikes of all the others.
+    """
+    rows = state.rows(
+        f"""SELECT id, json_extract(record, '$.trace[{Trace._fields.index("portrait")}]')
+        FROM incidents JOIN records USING (id) WHERE withdrawn = 0
+        ORDER BY last_seen DESC LIMIT ?""",
+        _MOST_COMPARED,
+    )
+    judged = [trace, *(each.trace for each in verdicts.in_force(state).given)]
+    near = may_be_alike(
+        portraits.restored([json.loads(portrait) for _, portrait in rows]),
+        portraits.restored([each.portrait for each in judged]),
+        portraits.REACH,
+    )
+    return [id for (id, _), is_near in zip(rows, near, strict=True) if is_near]
 
 
 def known_as(state: State, aliases: Iterable[str]) -> list[Stored]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from flowvane.features import summaries
+from flowvane.features.hosts import HOSTS as TRAITS
 from flowvane.schema import FLOW
 from flowvane.store import troubles
 from flowvane.store.database import DamagedError, State, any_of
@@ -37,6 +38,7 @@ PENDING_EVENTS = Kind("events", summaries.SUMMARY)
 FLOWS = Kind("flows", pl.Schema({**FLOW, "key": pl.UInt64()}))
 #: The sample of ordinary summaries, and the table of inside hosts.
 SAMPLE, HOSTS = Kind("sample"), Kind("hosts")
+CHANNEL_SAMPLE = Kind("channel sample")
 
 
 class Packed(NamedTuple):
@@ -157,6 +159,12 @@ def read_only(state: State, kind: Kind) -> pl.DataFrame | None:
     """The frame of a kind that has one segment at most."""
     frames = (segment.read(state) for segment in listed(state, kind))
     return next((frame for frame in frames if len(frame)), None)
+
+
+def hosts(state: State) -> pl.DataFrame | None:
+    """The table of inside hosts. A trait that an earlier release did not keep is null."""
+    table = read_only(state, HOSTS)
+    return None if table is None else pl.concat([table, TRAITS.to_frame()], how="diagonal_relaxed")
 
 
 def replace_only(state: State, kind: Kind, frame: pl.DataFrame) -> None:

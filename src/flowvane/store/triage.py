@@ -74,11 +74,12 @@ def _trace(verdict: sqlite3.Row) -> Trace:
 
 
 def _reweigh(state: State, id: str, trace: Trace) -> list[Incident]:
-    keys = json.dumps([f"{key:x}" for key in {*trace.signatures, *trace.relatives}])
+    keys = json.dumps([f"{key:x}" for key in {*trace.signatures, *trace.relatives, trace.party}])
     rows = state.rows(
-        """SELECT DISTINCT id, score, verdict FROM links JOIN incidents USING (id)
-        WHERE links.kind = 'signature' AND name IN (SELECT value FROM json_each(?))""",
-        keys,
+        """SELECT id, score, verdict FROM incidents WHERE id IN (SELECT value FROM json_each(?))
+        OR id IN (SELECT id FROM links WHERE links.kind = 'signature'
+            AND name IN (SELECT value FROM json_each(?)))""",
+        *(json.dumps(incidents.look_alikes(state, trace)), keys),
     )
     before = {row["id"]: (row["score"], row["verdict"]) for row in rows}
     after = incidents.weighed(state, [id, *sorted(before.keys() - {id})])

@@ -7,17 +7,20 @@ import polars as pl
 from polars import col
 
 from flowvane.engine import review, survey
+from flowvane.engine.review import Samples
 from flowvane.engine.survey import Shard, Survey
 from flowvane.features import rhythm
 from flowvane.features.channels import TOTALS
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, digest
 from flowvane.features.summaries import HOUR
+from flowvane.hunting import sample as channel_sample
+from flowvane.hunting.lookout import Lookout
 from flowvane.incidents import findings
 from flowvane.incidents.baseline import SAMPLE, Baseline
 from flowvane.incidents.findings import DETAIL, OPEN, Findings, Knowledge
 from flowvane.incidents.incident import Severity
-from flowvane.store import State, shelves
+from flowvane.store import State, segments, shelves
 from flowvane.store.findings import pairs_frame
 from flowvane.store.segments import Owners
 from flowvane.watch.clock import DAWN
@@ -37,10 +40,12 @@ _WHOLE_CHANNEL = [*(each.name for each in TOTALS), *(each.name for each in rhyth
 @dataclass(frozen=True)
 class Appraisal:
     findings: Findings
-    #: As in `review.Review`. `ordinary` is None unless it was asked for.
+    #: As in `review.Review`. The samples are None unless they were asked for.
     hours: pl.DataFrame
     ordinary: pl.DataFrame | None
-    baseline: Baseline | None
+    channels: pl.DataFrame | None
+    #: What it was judged with.
+    known: Knowledge
     home: Home
 
 
@@ -55,21 +60,26 @@ def of_new_rows(
 ) -> Appraisal:
     """Add some summaries to the past, and judge them.
 
-    Given earlier samples to learn from, it samples these rows too, and fits a baseline if none is
-    known.
+    Given earlier samples to learn from, it samples these rows too, and fits the models that are not
+    known. The sample of channels then includes the settled ones.
     """
     # What is recalled about trebles the memory that a row takes.
     shards, past.named = survey.shards_for(3 * rows), []
     tasks = [(piece, past.memory.horizon, shards) for piece in pieces]
     surveyed = survey.survey(workers.run(_scatter, tasks), shards, given, workers, past)
     past.memory.absorb()
-    ordinary = None
-    if learning_from is not None:
-        ordinary = review.sample(surveyed, known, workers)
-        if known.baseline is None:
-            sample = merged_sample([*learning_from, ordinary], past.memory.horizon)
-            known = replace(known.calibrated(sample), baseline=Baseline.fit(sample))
-    return _judged(surveyed, known, workers, ordinary)
+    if learning_from is None:
+        return _judged(surveyed, known, workers, None)
+    ordinary, channels = review.sample(surveyed, known, workers)
+    with State(past.memory.folder) as state:
+        settled = segments.read_only(state, segments.CHANNEL_SAMPLE)
+    if settled is not None:
+        channels = channel_sample.merged([settled, channels], past.memory.horizon)
+    if known.baseline is None:
+        sample = merged_sample([*learning_from, ordinary], past.memory.horizon)
+        known = replace(known.calibrated(sample), baseline=Baseline.fit(sample))
+    known = replace(known, lookout=known.lookout or Lookout.fit(channels, surveyed.hosts()))
+    return _judged(surveyed, known, workers, Samples(ordinary, channels))
 
 
 def of_hosts(
@@ -81,6 +91,16 @@ def of_hosts(
     since: int = DAWN,
 ) -> Appraisal | None:
     """Judge again all that some hosts did, with what is known now. None if they did nothing."""
+    if not (surveyed := surveyed_again(owners, past, workers, since)):
+        return None
+    samples = review.sample(surveyed, known, workers) if sampling else None
+    return _judged(surveyed, known, workers, samples)
+
+
+def surveyed_again(
+    owners: list[Owners], past: Recall, workers: Workers, since: int = DAWN
+) -> Survey | None:
+    """All that some hosts did, in its context as it is known now."""
     with State(past.memory.folder) as state:
         parts = list(shelves.read(state, owners, max(past.memory.horizon, since)))
     parts += [shelves.theirs(named, owners) for named in past.named]
@@ -88,10 +108,7 @@ def of_hosts(
         return None
     named = shelves.merge(pl.concat(parts, rechunk=True))
     hindsight = Hindsight(past.memory, past.known_hosts)
-    surveyed = survey.survey_named(named, past.home, workers, hindsight)
-    return _judged(
-        surveyed, known, workers, review.sample(surveyed, known, workers) if sampling else None
-    )
+    return survey.survey_named(named, past.home, workers, hindsight)
 
 
 def beginnings(
@@ -170,12 +187,13 @@ def _scatter(piece: Piece, horizon: int, shards: int) -> Yields:
 
 
 def _judged(
-    surveyed: Survey, known: Knowledge, workers: Workers, ordinary: pl.DataFrame | None
+    surveyed: Survey, known: Knowledge, workers: Workers, samples: Samples | None
 ) -> Appraisal:
     judged = workers.run(_judge, ((shard, known) for shard in surveyed.shards))
     found = _without_the_least(Findings(load(judged["rows"]), load(judged["witnesses"])))
     hours = review.merged_hours(load(judged["hours"]))
-    return Appraisal(found, hours, ordinary, known.baseline, surveyed.home)
+    ordinary, channels = samples or (None, None)
+    return Appraisal(found, hours, ordinary, channels, known, surveyed.home)
 
 
 def _judge(shard: Shard, known: Knowledge) -> Yields:

@@ -10,16 +10,17 @@ import numpy as np
 import polars as pl
 
 from flowvane.detector.arrays import Arrays, take
-from flowvane.features import encoding
+from flowvane.hunting.lookout import Lookout
+from flowvane.incidents import portraits
 from flowvane.incidents.acceptance import Accepted
-from flowvane.incidents.baseline import Baseline, Floats
+from flowvane.incidents.baseline import Baseline
 from flowvane.incidents.findings import Knowledge
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.store import State, history, segments, verdicts
 from flowvane.store.history import BASELINE
 
 #: The names of a version's other models.
-_ACCEPTED, _CONFIRMED = "accepted", "confirmed"
+_ACCEPTED, _CONFIRMED, _LOOKOUT = "accepted", "confirmed", "lookout"
 #: A warm-up with traffic in fewer hours than this goes on.
 _FEWEST_HOURS = 6
 
@@ -28,8 +29,10 @@ def knowledge_of(state: State, given: Knowledge) -> Knowledge:
     """What the user gave, with the folder's verdicts and active models."""
     known = replace(given, verdicts=verdicts.in_force(state))
     if arrays := history.active_model(state, _CONFIRMED):
-        attacks = take(arrays, "attacks", np.float32, None, len(encoding.NAMES))
-        known = replace(known, confirmed=attacks)
+        attacks = take(arrays, "attacks", np.float32, None, None, finite=False)
+        known = replace(known, confirmed=portraits.restored(attacks.tolist()))
+    if arrays := history.active_model(state, _LOOKOUT):
+        known = replace(known, lookout=Lookout.from_arrays(arrays))
     if arrays := history.active_model(state, BASELINE):
         known = replace(known, baseline=Baseline.from_arrays(arrays), anchor=_anchor(state))
     if known.calibrator and (sample := segments.read_only(state, segments.SAMPLE)) is not None:
@@ -37,17 +40,29 @@ def knowledge_of(state: State, given: Knowledge) -> Knowledge:
     return known
 
 
-def with_baseline(known: Knowledge, samples: list[pl.DataFrame]) -> Knowledge:
-    """During the warm-up, the baseline is that of the sample so far."""
-    if known.baseline or not samples:
-        return known
-    return replace(known, baseline=Baseline.fit(samples[0]))
+def provisional(state: State, known: Knowledge, samples: list[pl.DataFrame]) -> Knowledge:
+    """During the warm-up, the models are those of the samples so far."""
+    if samples and not known.baseline:
+        known = replace(known, baseline=Baseline.fit(samples[0]))
+    if not known.lookout:
+        channels, hosts = segments.read_only(state, segments.CHANNEL_SAMPLE), segments.hosts(state)
+        if channels is not None and hosts is not None:
+            known = replace(known, lookout=Lookout.fit(channels, hosts))
+    return known
 
 
 def learn(
-    state: State, sample: pl.DataFrame | None, known: Knowledge, reason: str, may_freeze: bool
+    state: State,
+    sample: pl.DataFrame | None,
+    known: Knowledge,
+    reason: str,
+    may_freeze: bool,
+    lookout: Lookout | None = None,
 ) -> history.Models | None:
-    """The next model version, if there is anything to keep. `may_freeze` can end the warm-up."""
+    """The next model version, if there is anything to keep. `may_freeze` can end the warm-up.
+
+    Without a new `lookout`, it keeps the present one.
+    """
     if sample is None:
         return None
     models: dict[str, Arrays] = {}
@@ -55,7 +70,11 @@ def learn(
         models |= _refitted(state, anchor, sample, known)
     elif may_freeze and known.baseline and sample["hour"].n_unique() >= _FEWEST_HOURS:
         models[BASELINE], reason = known.baseline.to_arrays(), "End of the warm-up"
-    if len(attacks := _confirmed(known.verdicts)):
+    if models and (
+        arrays := lookout.to_arrays() if lookout else history.active_model(state, _LOOKOUT)
+    ):
+        models[_LOOKOUT] = arrays
+    if len(attacks := known.verdicts.likeness.attacks):
         models[_CONFIRMED] = {"attacks": attacks}
     if not models and known.confirmed is None:
         return None
@@ -80,12 +99,6 @@ def _refitted(
 def _dismissed_routes(given: Verdicts) -> set[int]:
     latest = {route: each.label for each in given.given for route in each.trace.relatives}
     return {route for route, label in latest.items() if label == "benign"}
-
-
-def _confirmed(given: Verdicts) -> Floats:
-    latest = {frozenset(each.trace.signatures): each for each in given.given}
-    rows = [each.trace.features for each in latest.values() if each.label == "attack"]
-    return np.array(rows, np.float32).reshape(-1, len(encoding.NAMES))
 
 
 def _anchor(state: State) -> Baseline | None:

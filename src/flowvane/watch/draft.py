@@ -45,12 +45,12 @@ class Draft:
         judged = self._judge(state, pending, samples) if pending else None
         if judged and judged.ordinary is not None:
             past.home, self.ordinary = judged.home, judged.ordinary
-            self.knowledge = replace(known, baseline=judged.baseline)
+            self.knowledge = judged.known
             ordinary = pl.concat([*samples, judged.ordinary], how="diagonal_relaxed")
             watch_for_drift(state, ordinary, known.baseline, now)
             judged = replace(judged, findings=self._completed(state, judged))
         else:
-            self.knowledge = baselines.with_baseline(known, samples)
+            self.knowledge = baselines.provisional(state, known, samples)
         past.named = []
         with state.transaction():
             findings.discard_draft(state)
@@ -99,7 +99,7 @@ class Draft:
 
     def _keep(self, state: State, judged: Appraisal) -> None:
         history.add_hours(state, judged.hours.iter_rows(), settled=False)
-        state.note(home=judged.home.source)
+        state.note(home=judged.home.source, drafted_home=judged.home.as_record())
         if len(judged.findings.rows):
             self._parts.append(judged.findings)
             if len(self._parts) > _MOST_PARTS:

@@ -98,9 +98,9 @@ class Hindsight(Past):
 
 
 def hosts_after_a_day(known: pl.DataFrame, horizon: int, now: int) -> pl.DataFrame:
-    """The table without the hosts, and the share of bytes, that are no longer retained."""
+    """The table without the hosts, and the share of their traffic, that are no longer retained."""
     days = max((now - horizon) / 24, 1)
-    fading = (col("host_sent") * days / (days + 1)).cast(pl.Int64)
+    fading = (col("host_sent", "host_outside") * days / (days + 1)).cast(pl.Int64)
     return known.filter(col("seen") >= horizon).with_columns(fading)
 
 

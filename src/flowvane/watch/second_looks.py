@@ -93,7 +93,7 @@ def _as_settled(state: State, upkeep: Upkeep) -> tuple[Recall, Knowledge, list[p
     settled, samples = state.fact("settled"), samples_of(state)
     known = baselines.knowledge_of(state, upkeep.settings.knowledge)
     past = upkeep.past(state, Checkpoint(*settled).now if settled else DAWN)
-    return past, baselines.with_baseline(known, samples), samples
+    return past, baselines.provisional(state, known, samples), samples
 
 
 def _standings(state: State, found: Findings) -> tuple[dict[Pair, Standing], dict[Pair, Standing]]:

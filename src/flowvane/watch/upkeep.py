@@ -6,7 +6,7 @@ abandoned at any moment.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +15,7 @@ from polars import col
 from flowvane.engine.settings import Settings
 from flowvane.features.home import Home
 from flowvane.features.summaries import HOUR
+from flowvane.hunting.lookout import Lookout
 from flowvane.incidents.findings import ROUTE, Findings, Knowledge
 from flowvane.incidents.incident import Severity
 from flowvane.store import State, findings, history, ledger, segments, shelves
@@ -49,9 +50,7 @@ class Upkeep:
         """What was known at the last checkpoint."""
         remembered = Memory(self.folder, self.stored, state.fact("horizon", DAWN), now)
         home = state.fact("settled_home")
-        return Recall(
-            remembered, segments.read_only(state, segments.HOSTS), home and Home.from_record(home)
-        )
+        return Recall(remembered, segments.hosts(state), home and Home.from_record(home))
 
     def settle(self, checkpoint: Checkpoint) -> Change:
         """Judge the pending rows up to a checkpoint for good, and add them to the ledger."""
@@ -63,12 +62,14 @@ class Upkeep:
             judged = appraisal.of_new_rows(
                 pending, rows, past, known, self.settings.home, self.workers, samples
             )
-            assert judged.ordinary is not None
-            past.home, learnt = judged.home, replace(known, baseline=judged.baseline)
+            assert judged.ordinary is not None and judged.channels is not None
+            past.home, learnt = judged.home, judged.known
             sample = appraisal.merged_sample([*samples, judged.ordinary], past.memory.horizon)
             version = None
             if checkpoint.daily:
-                version = baselines.learn(state, sample, learnt, "Routine refit", may_freeze=True)
+                assert past.known_hosts is not None
+                lookout = Lookout.fit(judged.channels, past.known_hosts)
+                version = baselines.learn(state, sample, learnt, "Routine refit", True, lookout)
             # The first hours were judged with little to compare them with.
             anew = bool(version and BASELINE in version.named and not known.baseline and samples)
             found = (
@@ -81,7 +82,7 @@ class Upkeep:
         runs = list(past.memory.runs(last_hour))
         packed = list(shelves.packed(pl.concat(past.named))) if past.named else []
         ordinary = pl.concat([*samples, judged.ordinary], how="diagonal_relaxed")
-        known_hosts = past.known_hosts
+        known_hosts, channels = past.known_hosts, judged.channels
 
         def change(state: State) -> None:
             segments.remove(state, [each.id for each in pending])
@@ -94,6 +95,7 @@ class Upkeep:
             for shelf in packed:
                 segments.add(state, shelf)
             segments.replace_only(state, segments.SAMPLE, sample)
+            segments.replace_only(state, segments.CHANNEL_SAMPLE, channels)
             if known_hosts is not None:
                 segments.replace_only(state, segments.HOSTS, known_hosts)
             history.drop_unsettled_hours(state)
@@ -162,7 +164,7 @@ def evict(state: State, settled: Checkpoint) -> None:
     shelves.evict(state, horizon)
     segments.evict(state, segments.FLOWS, horizon)
     memory.evict(state, horizon, settled.now)
-    if (known := segments.read_only(state, segments.HOSTS)) is not None:
+    if (known := segments.hosts(state)) is not None:
         segments.replace_only(state, segments.HOSTS, hosts_after_a_day(known, horizon, settled.now))
     state.note(horizon=horizon)
 

@@ -1,0 +1,70 @@
+"""`flowvane hunt`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flowvane.cli import options as shared
+from flowvane.cli.scan import Output, check_targets
+from flowvane.cli.terminal import progress, say
+from flowvane.files import replacing
+from flowvane.outputs.formats import format_of
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def hunt(
+    inputs: Annotated[
+        list[str] | None, Argument(metavar="INPUT", help="Files or folders; - for standard input.")
+    ] = None,
+    state: Annotated[Path | None, Option(metavar="DIR", help="Or a state folder.")] = None,
+    home: shared.Home = None,
+    host: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Only the channels that this host opened.")
+    ] = None,
+    peer: Annotated[
+        str | None,
+        Option(metavar="ADDRESS|NETWORK|DOMAIN", help="Only the channels to this far end."),
+    ] = None,
+    port: Annotated[int | None, Option(metavar="N", help="Only those to this port.")] = None,
+    sort: Annotated[
+        str, Option(metavar="COLUMN", help="Such as flows, bytes_sent, first_seen or source.")
+    ] = "score",
+    all: Annotated[bool, Option("--all", help="List every channel, not the first 50.")] = False,
+    format: Annotated[
+        Format | None,
+        Option(case_sensitive=False, help="By default from the name of FILE, or else a table."),
+    ] = None,
+    output: Output = None,
+    cluster: shared.Cluster = None,
+    since: shared.Since = None,
+    until: shared.Until = None,
+    timezone: shared.Timezone = "UTC",
+) -> None:
+    """Rank every channel by the learned model alone, the most suspicious first."""
+    from flowvane.api.hunt import search
+    from flowvane.engine.settings import Settings
+    from flowvane.hunting.leads import Choice
+    from flowvane.outputs.channels import write
+    from flowvane.readers import ReadOptions
+
+    check_targets([output], [*(inputs or ())], state)
+    choice, options = Choice.parse(host, peer, port), ReadOptions.parse(since, until, timezone)
+    with progress() as moved:
+        found = search(
+            inputs, state, Settings.parse(home), choice, sort, all, options, cluster, moved
+        )
+    if output in (None, Path("-")):
+        write(found.channels, format or "table", sys.stdout.buffer)
+        sys.stdout.flush()
+    else:
+        with replacing(output) as stream:
+            write(found.channels, format or format_of(output), stream)
+    say(*found.lines())
