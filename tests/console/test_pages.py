@@ -9,8 +9,9 @@ from markupsafe import escape
 from starlette.testclient import TestClient
 
 from flowvane.console.app import create_app
-from flowvane.incidents.incident import Comparison
-from flowvane.store import State, history, incidents, triage, troubles
+from flowvane.incidents.drifts import Drift
+from flowvane.incidents.moves import Move
+from flowvane.store import State, drifts, history, incidents, triage, troubles
 from flowvane.watch import casework
 
 PAGES = ["/", "/incidents", f"/hosts/{SERVER}", "/questions", "/verdicts", "/models"]
@@ -67,11 +68,13 @@ def test_trouble_at_the_source_is_shown(client, state):
 
 
 def test_drift_is_marked_on_the_chart(client, state):
-    drift = history.Drift(history.hours(state)[1].hour, "It changed.", [Comparison("a", "2", "1")])
-    history.note_drift(state, drift)
+    drift = Drift(history.hours(state)[1].hour, "It changed.", [Move("a", "2", "1")])
+    drifts.write(state, drift)
     assert '<g class="mark"><title>It changed.</title>' in client.get("/").text
     (told,) = client.get("/api/drifts").json()["drifts"]
-    assert told["moved"] == [{"measure": "a", "observed": "2", "usual": "1"}]
+    assert told["moved"] == [
+        {"measure": "a", "observed": "2", "usual": "1", "where": "", "hosts": 0}
+    ]
 
 
 def test_markup_stays_text_on_every_page(client, state, listed):

@@ -10,7 +10,8 @@ from sklearn.linear_model import SGDClassifier
 from tables_of_traffic import NUMBERS, hidden, rows, training_rows
 
 from flowvane import Detector, FlowvaneError, replay
-from flowvane.adaptation.monitor import Monitor, RiseDetector
+from flowvane.adaptation.monitor import Monitor
+from flowvane.adaptation.row_alarms import RowAlarms
 from flowvane.adaptation.updates import Adaptive, anchor_of
 from flowvane.detector.memory import Answers
 
@@ -172,12 +173,12 @@ def test_errors_alone_raise_a_drift(detector):
 
 def test_confirmation_lets_a_blip_pass():
     blip = np.r_[np.zeros(1000), np.ones(12), np.zeros(1000)].astype(bool)
-    assert (len(RiseDetector().update(blip)), RiseDetector(chunk=250).update(blip)) == (1, [])
+    assert (len(Monitor().update(blip)), Monitor(chunk=250).update(blip)) == (1, [])
 
 
 def test_shuffled_rows_raise_at_most_one_drift(detector):
     X = detector.model.encoding.apply(rows(1, normal=60_000, flood=25_000, leak=15_000))
-    monitor = Monitor(anchor_of(detector.model))
+    monitor = RowAlarms(anchor_of(detector.model))
     assert sum(len(monitor.watch(part)) for part in np.split(X, 200)) <= 1
 
 

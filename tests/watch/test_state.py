@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from nightly import Site, new_service
 from traffic import (
     DAY,
     DESK,
@@ -13,7 +14,6 @@ from traffic import (
     every,
     flows,
     hosts,
-    office,
     port_scan,
     write,
 )
@@ -22,31 +22,6 @@ import flowvane
 from flowvane.store import State, evidence, history, incidents, shelves, triage
 from flowvane.store.segments import EVERYONE
 from flowvane.store.status import status
-
-
-class Site:
-    def __init__(self, folder):
-        self.logs, self.folder, self.days = folder / "logs", folder / "state", 0
-        self.logs.mkdir()
-
-    def day(self, *extra, **options):
-        """Scan one more day of everyday traffic, with `extra` flows."""
-        everyday = office(24, seed=self.days % 3).with_columns(
-            pl.col("ts") + self.days * DAY, pl.col("serial") + self.days
-        )
-        write(self.logs / f"conn.{self.days:02}.log", everyday, *extra)
-        self.days += 1
-        return self.scan(**options)
-
-    def scan(self, **options):
-        return flowvane.scan(self.logs, state=self.folder, **options)
-
-    def ask(self, function, *arguments):
-        with State(self.folder) as state:
-            return function(state, *arguments)
-
-    def mark(self, incident, label):
-        return self.ask(triage.give, incident.id, label, "test")
 
 
 @pytest.fixture
@@ -126,33 +101,6 @@ def test_an_attack_verdict_teaches_the_classifier(site):
     assert [each.severity for each in later if each.verdict == "attack"] == ["high"]
     site.ask(triage.undo, seen.id, "test")
     assert list(site.scan()) == []
-
-
-def new_service(day):
-    rng = np.random.default_rng(day)
-    desks = [f"10.8.0.{n}" for n in rng.integers(1, 21, 900)]
-    sizes = rng.integers(2000, 9000, 900)
-    return flows(
-        day * DAY + rng.uniform(0, DAY, 900), desks, "10.0.0.44", 7443, sent=sizes, duration=300
-    )
-
-
-def test_a_network_wide_change_is_drift_and_one_answer_settles_it(site):
-    site.day(), site.day()
-    assert site.ask(history.drifts) == []
-    site.day(new_service(2))
-    (drift,) = site.ask(history.drifts)
-    assert drift.hour * HOUR - START in (2 * DAY, 2 * DAY + HOUR)
-    assert drift.moved[0].observed == "TCP 7443"
-    question = site.ask(triage.questions)[0]
-    assert question.widespread and len(question.sources) == 20
-    site.mark(question, "benign")
-    found = site.day(new_service(3), all=True)
-    assert not [each for each in found if 7443 in each.ports and each.verdict is None]
-    assert len(site.ask(history.drifts)) == 1
-    novel = [hour.novel for hour in site.ask(history.hours)]
-    assert 20 * sum(novel[-20:]) < sum(novel[-44:-24])
-    assert len(site.ask(triage.questions)) <= triage.QUESTIONS_A_DAY - 1
 
 
 def test_a_seven_day_ramp_never_becomes_normal(site):
@@ -260,13 +208,6 @@ def test_what_is_new_after_a_dismissal_or_on_another_host_is_announced(site):
     sweep = flows(every(0.1, 200, DAY + HOUR), dst=hosts("10.9", 200), port=445, state="S0")
     assert kinds(site.day(sweep, beacon(DAY, src="10.8.0.9"), new=True)) == ["host_sweep"]
     assert kinds(site.day(beacon(2 * DAY, src="10.8.0.10"), new=True)) == ["beacon"]
-
-
-def test_an_unanswered_change_is_one_drift(site):
-    site.day()
-    for day in range(1, 4):
-        site.day(new_service(day).filter(pl.col("ts") % DAY < 8 * HOUR))
-    assert len(site.ask(history.drifts)) == 1
 
 
 def test_an_outbreak_does_not_become_established_by_outlasting_the_retained_days(site):

@@ -1,1 +1,1 @@
-"""Keeping a trained model right as traffic changes: drift, questions and corrections."""
+"""Keeping a model right as things change, for tables and for traffic alike."""

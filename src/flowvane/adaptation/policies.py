@@ -51,7 +51,7 @@ class Frozen(Policy):
         self.model = replace(self.model, method=method, threshold=self.threshold)
 
 
-class Incremental(Frozen):
+class Rehearsing(Frozen):
     """Passes answers to a copy of the method's learner, then sets the threshold again."""
 
     def __init__(self, model: Model, method: LearnerMethod[Any], rng: np.random.Generator) -> None:

@@ -1,10 +1,11 @@
-"""Spending a label budget on the rows that are worth asking about.
+"""Spending a label budget on the rows, or the incidents, that are worth asking about.
 
 A row's doubt is its fuzziness times its gap from the nearest labelled row. A question is worth
 the doubt that it would clear among the recent rows, by becoming their nearest labelled row. So it
 goes to a fuzzy or novel row with many like it, early in a burst, and not twice to one place.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,40 @@ class Questions(NamedTuple):
     rows: NDArray[np.intp]
     #: Which of them were drawn at random.
     at_random: NDArray[np.bool_]
+
+
+class Doubts:
+    """The chooser of questions. It holds each item's fuzziness, and its gap from the labelled.
+
+    `between` has a row for each item that may be asked about, of its gaps to all the items.
+
+    >>> places = np.float32([0, 0.1, 0.2, 5, 9])
+    >>> doubts = Doubts(np.array([1, 1, 1, 1, 0.1]), gaps(np.full(5, 100, np.float32)))
+    >>> [at for at, _ in doubts.most_useful(gaps((places[:, None] - places) ** 2))][:2]
+    [1, 3]
+    """
+
+    def __init__(self, fuzziness: NDArray[np.float64], gaps: Floats) -> None:
+        self.fuzziness, self.gaps = fuzziness, gaps
+
+    def worths(self, between: Floats) -> NDArray[np.float64]:
+        return np.maximum(self.gaps - between, 0) @ self.fuzziness
+
+    def clear(self, gaps: Floats) -> None:
+        """Count an item as labelled, given its gaps to all the items."""
+        self.gaps = np.minimum(self.gaps, gaps)
+
+    def most_useful(
+        self, between: Floats, asked: Sequence[int] = ()
+    ) -> Iterator[tuple[int, float]]:
+        """Each item with its worth, best first. Going on to the next counts it as labelled."""
+        chosen = list(asked)
+        while len(chosen) < len(between):
+            worths = self.worths(between)
+            worths[chosen] = -1
+            chosen.append(best := int(worths.argmax()))
+            yield best, worths[best]
+            self.clear(between[best])
 
 
 class Budget:
@@ -61,27 +96,26 @@ class Asker:
         self.budget = Budget(rate)
         self._labelled = np.asfortranarray(labelled)
         self._asked = self._recent = self._labelled[:0]
-        self._fuzziness, self._gaps, self._worths = np.empty((3, 0), np.float32)
+        self._doubts = Doubts(np.empty(0), np.empty(0, np.float32))
+        self._worths = np.empty(0)
 
     def ask(self, scaled: Floats, fuzziness: NDArray[np.float64]) -> Questions:
         """Choose among the next rows of the stream."""
         self.budget.rows += len(scaled)
         drawn = self._sampler.ask(scaled, fuzziness).rows[: self.budget.left]
         self._take_in(scaled, fuzziness)
-        between = _gaps(squared_distances(self._recent, scaled).T)
+        between, doubts = gaps(squared_distances(self._recent, scaled).T), self._doubts
         chosen = drawn.tolist()
         for row in chosen:
-            self._spend(between[row])
-        worths = self._worth(between)
-        self._worths = np.r_[self._worths, worths][-2 * _RECENT_ROWS :]
-        while self.budget.left > 0 and len(chosen) < len(scaled):
-            worths[chosen] = -1
-            best = int(worths.argmax())
-            if worths[best] < self._price():
-                break
-            chosen.append(best)
-            self._spend(between[best])
-            worths = self._worth(between)
+            doubts.clear(between[row])
+        self.budget.spent += len(chosen)
+        self._worths = np.r_[self._worths, doubts.worths(between)][-2 * _RECENT_ROWS :]
+        if self.budget.left > 0:
+            for row, worth in doubts.most_useful(between, chosen):
+                if self.budget.left <= 0 or worth < self._price():
+                    break
+                chosen.append(row)
+                self.budget.spent += 1
         rows = np.sort(np.array(chosen, np.intp))
         self._asked = np.r_[self._asked, scaled[rows]][-_REMEMBERED_QUESTIONS:]
         return Questions(rows, np.isin(rows, drawn))
@@ -91,17 +125,11 @@ class Asker:
             squared_distances(known, scaled).min(axis=0, initial=1e6)
             for known in (self._labelled, self._asked)
         ]
-        gaps = _gaps(np.minimum(*nearest))
         self._recent = np.r_[self._recent, scaled][-_RECENT_ROWS:]
-        self._fuzziness = np.r_[self._fuzziness, fuzziness + _LEAST_FUZZINESS][-_RECENT_ROWS:]
-        self._gaps = np.r_[self._gaps, gaps][-_RECENT_ROWS:]
-
-    def _worth(self, between: Floats) -> NDArray[np.float64]:
-        return np.maximum(self._gaps - between, 0) @ self._fuzziness
-
-    def _spend(self, distances: Floats) -> None:
-        self.budget.spent += 1
-        np.minimum(self._gaps, distances, out=self._gaps)
+        self._doubts = Doubts(
+            np.r_[self._doubts.fuzziness, fuzziness + _LEAST_FUZZINESS][-_RECENT_ROWS:],
+            np.r_[self._doubts.gaps, gaps(np.minimum(*nearest))][-_RECENT_ROWS:],
+        )
 
     def _price(self) -> float:
         """The least worth at which a question is asked. It falls as unused budget builds up."""
@@ -109,6 +137,6 @@ class Asker:
         return float(np.quantile(self._worths, 1 - share)) if share < 1 else 0.0
 
 
-def _gaps(squares: Floats) -> Floats:
+def gaps(squares: Floats) -> Floats:
     """Take the fourth root of each distance, so that ten rows together outweigh one outlier."""
     return np.sqrt(np.sqrt(np.sqrt(squares)))

@@ -15,7 +15,7 @@ from flowvane.adaptation.anchor import NEW_MASS, Anchor
 from flowvane.algorithms.blocks import Floats
 from flowvane.algorithms.distances import squared_distances
 from flowvane.detector.arrays import Arrays, require, take
-from flowvane.detector.normal import NormalModel
+from flowvane.detector.normal import LEAST_WIDTH, NormalModel
 
 #: A change is the network's, and not one machine's, when this many sources share it.
 FEWEST_SOURCES = 3
@@ -26,6 +26,8 @@ _MOST_ROWS, _ROWS_PER_UNIT, _UNITS_PER_LESSON = 1500, 10, 12
 _MOST_UNITS, _MOST_FOR_ONE = 256, 48
 #: A row is left out if other sources' rows are this many times further from it than is usual.
 _LONELY = 3
+#: A unit is at least as wide as a value that grows by this share, if that is under the usual least.
+_LEAST_GROWTH = 0.3
 
 
 class Lessons(NamedTuple):
@@ -64,9 +66,9 @@ class Lessons(NamedTuple):
         if len(rows) < FEWEST_SOURCES or (self.causes == cause).sum() >= _MOST_FOR_ONE:
             return self
         n_centres = min(1 + len(rows) // _ROWS_PER_UNIT, _UNITS_PER_LESSON)
-        new = NormalModel.fit(rows, n_centres=n_centres, scaling=scaling)
+        new = NormalModel.fit(rows, n_centres=n_centres, scaling=scaling, least_width=0)
         causes = np.full(len(new.masses), cause, np.uint64)
-        added = new.centres, new.widths, new.masses * NEW_MASS, causes
+        added = new.centres, _widened(new), new.masses * NEW_MASS, causes
         return type(self)(*(np.r_[pair][-_MOST_UNITS:] for pair in zip(self, added, strict=True)))
 
     def only(self, causes: Collection[int]) -> Self:
@@ -86,6 +88,16 @@ class Lessons(NamedTuple):
         masses = take(arrays, "masses", np.float32, len(centres))
         require((widths > 0).all() and (masses > 0).all(), "a centre has no width or no mass")
         return cls(centres, widths, masses, take(arrays, "causes", np.uint64, len(centres)))
+
+
+def _widened(units: NormalModel) -> Floats:
+    """Far from the anchor's rows its scale is squeezed, and a unit of the usual least width would
+    cover values a thousand times larger.
+    """
+    scaling = units.scaling
+    values = scaling.undo(units.centres)
+    step = scaling.apply(values + _LEAST_GROWTH * (np.abs(values) + 1)) - scaling.apply(values)
+    return np.hypot(units.widths, step.clip(1e-3, LEAST_WIDTH))
 
 
 def _shared(scaled: Floats, sources: NDArray[np.uint64]) -> NDArray[np.bool_]:

@@ -48,6 +48,7 @@ _SHORT_HELP: dict[Callable[..., None], str] = {
     watch.status: "Show flows, lag, drops, drift and open questions.",
     console.console: "Triage a state folder's incidents in a browser.",
     scan.incidents: "List the incidents in a state folder, worst first.",
+    watch.questions: "List the questions that are waiting, and why each is asked.",
     watch.verdict: "Mark an incident as benign or an attack, or undo that.",
     watch.models: "List a state folder's model versions, or roll back to one.",
     detector.train: "Train a detector on tables or flow logs.",

@@ -22,6 +22,11 @@ _STREAMED = [name for name, format in FORMATS.items() if format.lines]
 Format = StrEnum("Format", _STREAMED)  # type: ignore[misc]
 
 
+class Listing(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+
+
 class Answer(StrEnum):
     BENIGN = "benign"
     ATTACK = "attack"
@@ -144,6 +149,27 @@ def status(state: shared.State, as_json: shared.Json = False) -> None:
             if as_json
             else "\n".join(map(printable, lines(opened)))
         )
+
+
+def questions(
+    state: shared.State,
+    format: Annotated[
+        Listing, Option(case_sensitive=False, help="How to write the questions.")
+    ] = Listing.TABLE,
+) -> None:
+    """List the questions that are waiting, and why each is asked. `verdict` answers them."""
+    from flowvane.outputs.questions import as_dict, lines, why_none
+    from flowvane.store import State
+    from flowvane.store.questions import agenda
+
+    with State(state) as opened:
+        waiting = agenda(opened)
+    if format == Listing.TABLE:
+        print("\n".join(map(printable, lines(waiting))))
+    elif waiting.questions:
+        print("\n".join(json.dumps(as_dict(each)) for each in waiting.questions))
+    else:
+        say(why_none(waiting))
 
 
 def models(

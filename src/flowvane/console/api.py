@@ -10,10 +10,15 @@ from starlette.responses import JSONResponse, Response
 from flowvane.console.asking import Asked, one_of, refused_as
 from flowvane.incidents.incident import Incident
 from flowvane.incidents.verdicts import Label
+from flowvane.outputs.questions import as_dict
 from flowvane.outputs.views import flow_rows
 from flowvane.store import evidence, history, listings, triage
+from flowvane.store.drifts import listed as stored_drifts
 from flowvane.store.listings import Filter, Item, Logged, Page
+from flowvane.store.questions import agenda
 from flowvane.store.status import status as status_of
+
+_MOVE = ("measure", "observed", "usual", "where", "hosts")
 
 
 def status(asked: Asked) -> Response:
@@ -57,13 +62,19 @@ def verdicts(asked: Asked) -> Response:
 
 
 def questions(asked: Asked) -> Response:
-    return JSONResponse({"questions": [each.as_dict() for each in triage.questions(asked.state)]})
+    return JSONResponse({"questions": list(map(as_dict, agenda(asked.state).questions))})
 
 
 def drifts(asked: Asked) -> Response:
     listed = [
-        {"time": _iso(hour * 3600), "summary": summary, "moved": [each._asdict() for each in moved]}
-        for hour, summary, moved in reversed(history.drifts(asked.state))
+        {
+            "time": _iso(drift.hour * 3600),
+            "summary": drift.summary,
+            "moved": [{name: getattr(each, name) for name in _MOVE} for each in drift.moved],
+            "incident": drift.incident,
+            "verdict": drift.verdict,
+        }
+        for drift in reversed(stored_drifts(asked.state))
     ]
     return JSONResponse({"drifts": listed})
 

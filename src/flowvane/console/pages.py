@@ -9,10 +9,12 @@ from flowvane.console.asking import Asked
 from flowvane.console.guard import session_of
 from flowvane.console.portrait import portrait
 from flowvane.incidents.incident import Severity
+from flowvane.outputs.questions import why_none
 from flowvane.outputs.views import environment
 from flowvane.rules import KINDS
-from flowvane.store import evidence, history, listings, triage
+from flowvane.store import drifts, evidence, history, listings
 from flowvane.store.listings import Filter, Standing
+from flowvane.store.questions import agenda
 from flowvane.store.status import status
 
 TEMPLATES = environment("flowvane.console", linked=True)
@@ -37,7 +39,7 @@ def overview(asked: Asked) -> Response:
         periods=_PERIODS,
         period=period,
         hours=history.hours(asked.state)[-_PERIODS[period] :],
-        drifts=history.drifts(asked.state),
+        drifts=drifts.listed(asked.state),
         worst=listings.search(asked.state, Filter())[0],
     )
 
@@ -67,7 +69,8 @@ def incident(asked: Asked) -> Response:
 
 
 def questions(asked: Asked) -> Response:
-    return _page(asked, "questions.html", questions=triage.questions(asked.state))
+    waiting = agenda(asked.state)
+    return _page(asked, "questions.html", questions=waiting.questions, why_none=why_none(waiting))
 
 
 def verdicts(asked: Asked) -> Response:
@@ -75,8 +78,8 @@ def verdicts(asked: Asked) -> Response:
 
 
 def models(asked: Asked) -> Response:
-    versions, drifts = history.versions(asked.state), history.drifts(asked.state)
-    return _page(asked, "models.html", versions=versions, drifts=drifts)
+    versions, changes = history.versions(asked.state), drifts.listed(asked.state)
+    return _page(asked, "models.html", versions=versions, drifts=changes)
 
 
 def _listing(asked: Asked, template: str, usual: Filter) -> Response:

@@ -16,7 +16,7 @@ from flowvane.jit import kernel
 
 _ROUNDS = 15
 #: No unit is narrower than this, in scaled units, however alike its rows are.
-_LEAST_WIDTH = 0.17
+LEAST_WIDTH = 0.17
 #: A unit's variance is drawn towards that of all units, as if by this many more rows.
 _PRIOR_ROWS = 5
 #: Past this many widths a gap counts in proportion, no longer squared. Odd normal rows are mostly
@@ -54,6 +54,7 @@ class NormalModel:
         weights: ArrayLike | None = None,
         n_centres: int = 64,
         scaling: Scaling | None = None,
+        least_width: float = LEAST_WIDTH,
     ) -> Self:
         """Learn from one row or more. The same rows, in the same order, give the same model."""
         scaling = scaling or Scaling.fit(X, weights)
@@ -62,7 +63,7 @@ class NormalModel:
             scaled, n_centres, rng, max_iter=_ROUNDS, weights=weights
         )
         counts = np.ones(len(scaled)) if weights is None else in_rows(weights)
-        widths = _widths(scaled, counts, centres)
+        widths = _widths(scaled, counts, centres, least_width)
         return cls(scaling, centres, widths, (masses / masses.sum()).astype(np.float32))
 
     def novelty(self, X: ArrayLike) -> Floats:
@@ -103,13 +104,13 @@ def _nearest(scaled: Floats, centres: Floats) -> NDArray[np.intp]:
     return squared_distances(scaled, centres).argmin(axis=1)
 
 
-def _widths(scaled: Floats, counts: NDArray[np.float64], centres: Floats) -> Floats:
+def _widths(scaled: Floats, counts: NDArray[np.float64], centres: Floats, least: float) -> Floats:
     unit = _nearest(scaled, centres)
     squares = (scaled - centres[unit]).T ** 2 * counts
     sums = np.column_stack([np.bincount(unit, column, len(centres)) for column in squares])
     sizes = np.bincount(unit, counts, len(centres))[:, None]
     variances = (sums + _PRIOR_ROWS * squares.mean(axis=1)) / (sizes + _PRIOR_ROWS)
-    return np.sqrt(variances + _LEAST_WIDTH**2).astype(np.float32)
+    return np.sqrt(variances + least**2).astype(np.float32)
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from flowvane.adaptation.anchor import Anchor
-from flowvane.adaptation.policies import Frozen, Incremental, Policy, Retrained
+from flowvane.adaptation.policies import Frozen, Policy, Rehearsing, Retrained
 from flowvane.adaptation.updates import Adaptive, anchor_of
 from flowvane.algorithms.blocks import Floats
 from flowvane.detector.encoding import Encoding
@@ -43,7 +43,7 @@ class Contender:
 
         def adaptive(rng: np.random.Generator) -> Policy:
             if isinstance(method, LearnerMethod):
-                return Incremental(model, method, rng)
+                return Rehearsing(model, method, rng)
             return Adaptive(model, anchor, rng)
 
         def retrained(n_rows: int) -> Policy:

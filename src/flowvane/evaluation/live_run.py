@@ -8,10 +8,11 @@ from typing import NamedTuple
 from flowvane.engine.settings import Settings
 from flowvane.evaluation.analyst import Analyst, Manner, Question
 from flowvane.evaluation.labelled_days import LabelledDays
+from flowvane.incidents.drifts import Drift
 from flowvane.incidents.incident import Incident
 from flowvane.readers import Tally
-from flowvane.store import State, history, incidents
-from flowvane.store.history import Drift
+from flowvane.store import State, incidents
+from flowvane.store.drifts import listed as stored_drifts
 from flowvane.watch.clock import KEEP_DAYS
 from flowvane.watch.recorder import Recorder
 from flowvane.watch.reviewer import Reviewer
@@ -45,7 +46,7 @@ def run(logs: LabelledDays, settings: Settings, manner: Manner) -> Iterator[Day]
         State(folder, create=True) as state,
     ):
         reviewer, analyst = Reviewer(state, settings, LocalWorkers()), Analyst(state, logs, manner)
-        known_drifts: set[int] = set()
+        known_drifts: set[str | None] = set()
         for day in logs.days:
             recorder = Recorder(state, KEEP_DAYS, by_time=False)
             since = recorder.clock.horizon * 3600
@@ -57,8 +58,8 @@ def run(logs: LabelledDays, settings: Settings, manner: Manner) -> Iterator[Day]
             questions = analyst.take_questions(day, listed)
             analyst.answer(day)
             reviewer.finish()
-            drifts = [each for each in history.drifts(state) if each.hour not in known_drifts]
-            known_drifts.update(each.hour for each in drifts)
+            drifts = [each for each in stored_drifts(state) if each.incident not in known_drifts]
+            known_drifts.update(each.incident for each in drifts)
             before, after = (_sorted(each, logs) for each in (listed, _listed(state, since)))
             yield Day(day, before, after, questions, drifts, recorder.late)
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowvane.adaptation.anchor import Anchor
-from flowvane.adaptation.monitor import Alarm, Monitor
 from flowvane.adaptation.policies import Policy
 from flowvane.adaptation.questions import Asker, RandomAsker
+from flowvane.adaptation.row_alarms import Alarm, RowAlarms
 from flowvane.algorithms.blocks import Floats
 from flowvane.algorithms.fuzziness import fuzziness
 from flowvane.detector.methods.base import Classes, Predictions
@@ -59,12 +59,12 @@ def run(
     confirm_drift: bool,
 ) -> Run:
     scores, classes, asked = np.zeros(len(X)), np.zeros(len(X), np.int64), np.zeros(len(X), bool)
-    monitor, drifts = Monitor(anchor, confirm_drift), []
+    alarms, drifts = RowAlarms(anchor, confirm_drift), []
     for start in range(0, len(X), BATCH):
         batch = slice(start, start + BATCH)
         rows = np.asfortranarray(X[batch])
         scores[batch], classes[batch] = policy.judge(rows)
-        drifts += monitor.watch(rows)
+        drifts += alarms.watch(rows)
 
         beliefs = (1 + np.tanh((scores[batch] - policy.threshold) / _TEMPERATURE / 2)) / 2
         questions = asker.ask(anchor.model.scaling.apply(rows), fuzziness(beliefs))
@@ -73,7 +73,7 @@ def run(
 
         answered, labels, at_random = analyst.answers(start + len(rows))
         if len(answered):
-            drifts += monitor.hear(((classes[answered] > 0) != (labels > 0))[at_random])
+            drifts += alarms.hear(((classes[answered] > 0) != (labels > 0))[at_random])
             policy.learn(X[answered], labels, at_random)
         if not drifts or drifts[-1].row + _UNSETTLED_ROWS < start:
             policy.absorb(rows[(classes[batch] == 0) & ~asked[batch]])

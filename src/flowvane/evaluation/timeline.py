@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowvane.adaptation.monitor import Alarm
+from flowvane.adaptation.row_alarms import Alarm
 from flowvane.detector.encoding import Encoding
 from flowvane.evaluation.measures import IS_ATTACK, outcomes_of
 from flowvane.readers.tables import Table

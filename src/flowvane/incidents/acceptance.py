@@ -33,8 +33,9 @@ class Accepted(NamedTuple):
         )
 
     def learn(self, anchor: Baseline, rows: pl.DataFrame, cause: int) -> Self:
-        """Take in one change, given as rows of the sample of ordinary summaries."""
-        rows = rows.drop_nulls("host")
+        """Take in one change, given as inside hosts' rows of the sample of ordinary summaries."""
+        if rows.is_empty():
+            return self
         features, hosts = encoding.matrix(rows), rows["host"].to_numpy()
         shared = rows.filter(col("host").n_unique().over("service") >= FEWEST_SOURCES)
         used = [(service, cause) for service in shared["service"].drop_nulls().unique()]

@@ -41,6 +41,8 @@ def restored(stored: Sequence[Sequence[float]]) -> Floats:
     for row, values in zip(rows, stored, strict=True):
         if len(values) == WIDTH:
             row[:] = values
+        elif not len(values):  # a drift is about many channels, and is like none of them
+            row[:] = np.inf
         else:
             features = pl.DataFrame([list(values)], encoding.NAMES, orient="row")
             row[:] = _joined(features, np.full((1, len(cues.NAMES)), np.nan))

@@ -129,7 +129,8 @@ class Verdicts:
 
     @cached_property
     def likeness(self) -> Likeness:
-        latest = {frozenset(each.trace.signatures): each for each in self.given}.values()
+        portrayed = (each for each in self.given if each.trace.portrait)
+        latest = {frozenset(each.trace.signatures): each for each in portrayed}.values()
         rows = portraits.restored([each.trace.portrait for each in latest])
         return Likeness.fit(rows, np.array([each.label == "attack" for each in latest], bool))
 

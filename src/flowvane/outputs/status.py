@@ -2,7 +2,9 @@
 
 from datetime import UTC, datetime
 
-from flowvane.store import State, history, outbox, triage
+from flowvane.incidents.drifts import Drift
+from flowvane.outputs.questions import why_none
+from flowvane.store import State, drifts, history, outbox, questions
 from flowvane.store.status import status
 from flowvane.text import count, moment, size
 
@@ -32,12 +34,13 @@ def lines(state: State) -> list[str]:
     listed[1:1] = [
         f"{'Trouble':10} Since {each['since']}: {each['message']}" for each in now["troubles"]
     ]
-    listed += [
-        f"  {_when(drift.hour * 3600)}  {drift.summary}"
-        for drift in history.drifts(state)[-_DRIFTS_SHOWN:]
-    ]
-    listed.append(f"{'Questions':10} {now['questions']}")
-    return listed + [f"  {each.id}  {each.summary}" for each in triage.questions(state)]
+    for drift in drifts.listed(state)[-_DRIFTS_SHOWN:]:
+        listed.append(f"  {_when(drift.hour * 3600)}  {drift.summary}{_standing(drift)}")
+        listed += [f"    - {line}" for line in drift.lines if drift.incident]
+    agenda = questions.agenda(state)
+    listed.append(f"{'Questions':10} {len(agenda.questions)}")
+    waiting = [f"  {each.incident.id}  {each.incident.summary}" for each in agenda.questions]
+    return listed + (waiting or [f"  {why_none(agenda)}"])
 
 
 def version_lines(state: State) -> list[str]:
@@ -48,6 +51,11 @@ def version_lines(state: State) -> list[str]:
         f"{count(each.behaviours, 'behaviour')}, {count(each.attacks, 'confirmed attack')}"
         for each in history.versions(state)
     ] or ["No versions yet: the first is made when the warm-up ends."]
+
+
+def _standing(drift: Drift) -> str:
+    answer = {"benign": "accepted", "attack": "an attack"}.get(drift.verdict or "", "unanswered")
+    return f" ({drift.incident}, {answer})" if drift.incident else ""
 
 
 def _refused(state: State) -> str:

@@ -1,7 +1,6 @@
-"""How the traffic and the models have changed: hourly counts, drift events, model versions."""
+"""How the traffic and the models have changed: hourly counts and model versions."""
 
 import io
-import json
 import time
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -9,7 +8,6 @@ from typing import NamedTuple
 from flowvane.detector import packing
 from flowvane.detector.arrays import Arrays
 from flowvane.errors import FlowvaneError
-from flowvane.incidents.incident import Comparison
 from flowvane.store.database import State
 
 #: The name of the model whose first version ends the warm-up.
@@ -23,13 +21,6 @@ class Hour(NamedTuple):
     flows: int
     behaviours: int
     novel: int
-
-
-class Drift(NamedTuple):
-    hour: int
-    summary: str
-    #: The features that moved most.
-    moved: list[Comparison]
 
 
 class Version(NamedTuple):
@@ -79,23 +70,6 @@ def drop_unsettled_hours(state: State) -> None:
 
 def evict_hours(state: State, before_hour: int) -> None:
     state.rows("DELETE FROM hours WHERE hour < ?", before_hour)
-
-
-def drifts(state: State) -> list[Drift]:
-    return [
-        Drift(hour, summary, [Comparison(*each) for each in json.loads(moved)])
-        for hour, summary, moved in state.rows(
-            "SELECT hour, summary, moved FROM drifts ORDER BY hour"
-        )
-    ]
-
-
-def note_drift(state: State, drift: Drift) -> None:
-    state.rows(
-        "INSERT OR IGNORE INTO drifts VALUES (?, ?, ?, NULL, NULL)",
-        *drift[:2],
-        json.dumps(drift.moved),
-    )
 
 
 def versions(state: State) -> list[Version]:

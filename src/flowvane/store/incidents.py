@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flowvane.adaptation.likeness import may_be_alike
 from flowvane.errors import FlowvaneError
-from flowvane.incidents import portraits
+from flowvane.incidents import drifts, portraits
 from flowvane.incidents.incident import Incident, Trace
 from flowvane.incidents.scores import with_verdicts
 from flowvane.store import verdicts
@@ -46,10 +46,14 @@ def get(state: State, id: str) -> Incident:
 
 
 def current(state: State, since: float = float("-inf")) -> list[Incident]:
-    """Every incident that was last seen at `since` or later, the worst first."""
+    """Every incident that was last seen at `since` or later, the worst first.
+
+    A drift is only a question, unless the answer was that it is an attack.
+    """
     rows = state.rows(
-        "SELECT id FROM incidents WHERE withdrawn = 0 AND last_seen >= ? ORDER BY score DESC, id",
-        since,
+        """SELECT id FROM incidents WHERE withdrawn = 0 AND last_seen >= ?
+        AND (kind != ? OR verdict = 'attack') ORDER BY score DESC, id""",
+        *(since, drifts.KIND),
     )
     return weighed(state, (row["id"] for row in rows))
 

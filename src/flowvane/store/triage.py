@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from flowvane.errors import FlowvaneError
 from flowvane.incidents.incident import Incident, Trace
-from flowvane.incidents.questions import CANDIDATES, QUESTIONS_A_DAY, choose
 from flowvane.incidents.verdicts import Label
 from flowvane.store import incidents
 from flowvane.store.database import State
+from flowvane.store.questions import agenda, note_verdict
 
 
 def give(state: State, id: str, label: Label, author: str) -> list[Incident]:
@@ -22,10 +22,12 @@ def give(state: State, id: str, label: Label, author: str) -> list[Incident]:
         latest = _standing(state, incident)
         # Saying the same again adds nothing, so that one undo takes it back.
         if not latest or (latest["label"], latest["trace"]) != (label, written):
+            waiting = agenda(state).questions
             state.rows(
                 "INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL)",
                 *(time.time(), incident.id, label, author, incident.summary, written),
             )
+            note_verdict(state, waiting, incident.id, state.value("SELECT last_insert_rowid()"))
         return _reweigh(state, incident.id, trace)
 
 
@@ -51,18 +53,8 @@ def bearing_on(state: State, incident: Incident) -> Iterator[sqlite3.Row]:
 
 
 def questions(state: State) -> list[Incident]:
-    """What is left of today's budget: the incidents whose answers would teach the most."""
-    answered = state.value(
-        "SELECT count(*) FROM verdicts WHERE undone IS NULL AND time > ?", time.time() - 86_400
-    )
-    budget = state.fact("questions_a_day", QUESTIONS_A_DAY) - answered
-    rows = state.rows(
-        """SELECT id, interest FROM incidents WHERE withdrawn = 0 AND verdict IS NULL
-        AND interest > 0 ORDER BY interest DESC, id LIMIT ?""",
-        CANDIDATES + max(budget, 0),
-    )
-    candidates = incidents.weighed(state, (row["id"] for row in rows))
-    return choose(candidates, [row["interest"] for row in rows], budget)
+    """The incidents that are waiting for an answer. `questions.agenda` also says why."""
+    return [question.incident for question in agenda(state).questions]
 
 
 def _standing(state: State, incident: Incident) -> sqlite3.Row | None:

@@ -11,12 +11,12 @@ import polars as pl
 
 from flowvane.detector.arrays import Arrays, take
 from flowvane.hunting.lookout import Lookout
-from flowvane.incidents import portraits
+from flowvane.incidents import moves, portraits
 from flowvane.incidents.acceptance import Accepted
 from flowvane.incidents.baseline import Baseline
 from flowvane.incidents.findings import Knowledge
 from flowvane.incidents.verdicts import Verdicts
-from flowvane.store import State, history, segments, verdicts
+from flowvane.store import State, drifts, history, segments, verdicts
 from flowvane.store.history import BASELINE
 
 #: The names of a version's other models.
@@ -81,15 +81,29 @@ def learn(
     return history.Models(reason, len(sample), len(attacks), models)
 
 
+def drifts_learnt(state: State) -> list[int]:
+    """A key for each unit that the active baseline has from an accepted drift."""
+    keys = {drift.key for drift in drifts.listed(state)}
+    return [cause for cause in _accepted(state).lessons.causes.tolist() if cause in keys]
+
+
+def _accepted(state: State) -> Accepted:
+    arrays = history.active_model(state, _ACCEPTED)
+    return Accepted.from_arrays(arrays) if arrays else Accepted.nothing()
+
+
 def _refitted(
     state: State, anchor: Baseline, sample: pl.DataFrame, known: Knowledge
 ) -> dict[str, Arrays]:
     """What was accepted before is kept, unless its verdict has been taken back."""
-    stored = history.active_model(state, _ACCEPTED)
-    accepted = Accepted.from_arrays(stored) if stored else Accepted.nothing()
-    accepted = accepted.only(_dismissed_routes(known.verdicts))
+    changes = drifts.accepted(state)
+    causes = _dismissed_routes(known.verdicts) - {drift.key for drift in drifts.listed(state)}
+    accepted = _accepted(state).only(causes | {drift.key for drift in changes})
     if "route" in sample.columns:  # which an earlier release did not keep
-        dismissed = sample.filter("accepted").drop_nulls("route").sort("route", "likeness")
+        placed = moves.with_places(sample).sort("likeness")
+        for drift in changes:
+            accepted = accepted.learn(anchor, drift.rows_of(placed), drift.key)
+        dismissed = placed.filter("accepted").drop_nulls("route").sort("route", "likeness")
         for (route,), rows in dismissed.group_by("route", maintain_order=True):
             accepted = accepted.learn(anchor, rows, route)
     baseline = accepted.added_to(anchor).absorbing(sample.filter(~pl.col("open")))

@@ -1,102 +1,95 @@
-"""Noticing that the network as a whole has changed, without labels.
+"""Noticing that the network as a whole has changed, without labels, and asking about it.
 
-HDDM watches one value for each inside host and hour: whether the host did anything novel. One
-compromised host barely moves that rate; a new service that everyone uses makes it jump.
+One monitor watches whether each inside host did anything novel in each hour. One compromised host
+barely moves that share, and a new service that everyone uses makes it jump. Other monitors watch
+the size of the flows to each place.
 """
 
-import numpy as np
+from collections import defaultdict
+from collections.abc import Iterator
+
 import polars as pl
 from polars import col
 
-from flowvane import ports
-from flowvane.drift import HDDMA
-from flowvane.features import encoding
+from flowvane.adaptation.monitor import Monitor
+from flowvane.adaptation.transfer import FEWEST_SOURCES
 from flowvane.features.summaries import HOUR, time_of
+from flowvane.incidents import moves
 from flowvane.incidents.baseline import Baseline
-from flowvane.incidents.explanation import apart, compare
-from flowvane.incidents.incident import Comparison
-from flowvane.store import State, history, outbox
-from flowvane.store.history import Drift
-from flowvane.text import count
+from flowvane.incidents.continuity import UNANNOUNCED
+from flowvane.incidents.drifts import Drift, as_incident, with_moves
+from flowvane.incidents.moves import Move
+from flowvane.incidents.scores import with_verdicts
+from flowvane.store import State, controls, drifts, evidence, incidents, outbox, verdicts
+from flowvane.store.incidents import Stored
+from flowvane.watch.clock import DAWN
 
-#: A change must reach this many hosts to be the network's and not one machine's.
-_FEWEST_HOSTS = 3
-#: Until a whole day has been seen, morning is a surprise; only a far greater one counts.
-_WARM_UP_MARGIN = 2
+#: Until a whole day has been seen, morning is a surprise. Only a far greater one counts, and only
+#: at a place where this share of the hour's hosts met it.
+_WARM_UP_MARGIN, _WARM_UP_SHARE = 2, 0.25
+#: Sizes are looked at afresh each time, and the sample of these last hours may have changed.
+_HOURS_LOOKED_AT_AGAIN = 24
 
 
 def watch_for_drift(
     state: State, ordinary: pl.DataFrame, baseline: Baseline | None, now: int
 ) -> None:
     """Look at each hour before `now` that has not been looked at. The warm-up has no baseline."""
-    frozen, ordinary = (
-        baseline is not None,
-        ordinary.unique("likeness", keep="last").sort("likeness"),
-    )
     memory = state.fact("drift", {})
-    detector = HDDMA()
-    if memory:
-        detector.state = np.array(memory["detector"])
-    rows = ordinary.filter(col("host").is_not_null())
-    fresh = rows.filter(col("hour").is_between(memory.get("next", -(2**31)), now, closed="left"))
-    drifts: list[Drift] = []
-    for place, ((hour,), ours) in enumerate(
-        fresh.sort("hour").group_by("hour", maintain_order=True)
-    ):
-        # During the warm-up the only past to compare with is the hours before. Refitting as that
-        # past doubles keeps a long first scan quick.
-        if not frozen and (baseline is None or place & (place - 1) == 0):
-            baseline = Baseline.fit(ordinary.filter(col("hour") < hour))
-        if baseline is None:
-            continue
-        novel = baseline.finds_novel(ours, 0 if frozen else _WARM_UP_MARGIN) & ~ours["accepted"]
-        hosts = ours.with_columns(novel=novel).group_by("host").agg(col("novel").any()).sort("host")
-        alarms = detector.update_many(hosts["novel"].to_numpy())
-        if len(alarms) and hosts["novel"].sum() >= _FEWEST_HOSTS:
-            drift = _describe(hour, ours.filter(novel), len(hosts), baseline)
-            if not any(_repeats(drift, earlier) for earlier in history.drifts(state) + drifts):
-                drifts.append(drift)
+    first = memory.get("next", DAWN)
+    if first == now or not controls.in_use(state).drift:
+        return
+    monitor, before = Monitor(state=memory.get("detector")), drifts.listed(state)
+    rows = moves.with_places(ordinary).filter(col("hour") < now)
+    resized: dict[int, list[Move]] = defaultdict(list)
+    for hour, move in moves.size_moves(rows, since=first - _HOURS_LOOKED_AT_AGAIN):
+        resized[hour].append(move)
+    found = before
+    for hour in sorted(each for each in resized if each < first):
+        found = with_moves(found, hour, resized[hour])
+    for hour, ours, judge in _hours(rows.filter(col("hour") >= first), ordinary, baseline):
+        novel: list[Move] = []
+        if judge:
+            # A change that is known must not hide the next one.
+            known = [place for each in found if each.is_under_way(hour) for place in each.places]
+            is_novel = judge.finds_novel(ours, 0 if baseline else _WARM_UP_MARGIN)
+            ours = ours.with_columns(novel=is_novel & ~col("accepted") & ~moves.at_places(known))
+            hosts = ours.group_by("host").agg(col("novel").any()).sort("host")
+            if monitor.update(hosts["novel"].to_numpy()):
+                fewest = 0 if baseline else int(_WARM_UP_SHARE * len(hosts))
+                novel = moves.novel_moves(ours, judge, max(fewest, FEWEST_SOURCES))
+        found = with_moves(found, hour, [*resized[hour], *novel])
     with state.transaction():
-        state.note(drift={"detector": detector.state.tolist(), "next": now})
-        for drift in drifts:
-            history.note_drift(state, drift)
-        outbox.post(
-            state, (outbox.Notice("drift", time_of(d.hour * HOUR), d.summary) for d in drifts)
-        )
+        state.note(drift={"detector": monitor.state, "next": now})
+        for n, drift in enumerate(found):
+            if drift not in before or any(end > first for _, end in drift.periods):
+                _keep(state, drift, drift.rows_of(rows), is_new=n >= len(before))
 
 
-def _repeats(drift: Drift, earlier: Drift) -> bool:
-    """A change that nobody has answered for comes back with every working day."""
+def _hours(
+    fresh: pl.DataFrame, ordinary: pl.DataFrame, frozen: Baseline | None
+) -> Iterator[tuple[int, pl.DataFrame, Baseline | None]]:
+    """Each hour, with its rows and the baseline to judge them by.
 
-    def gist(each: Drift) -> list[str]:
-        return [
-            what.observed if what.measure == "service" else what.measure for what in each.moved[:1]
-        ]
+    During the warm-up the only past to compare with is the hours before. Refitting as that past
+    doubles keeps a long first scan quick.
+    """
+    baseline = frozen
+    for n, ((hour,), ours) in enumerate(fresh.group_by("hour", maintain_order=True)):
+        if not frozen and (baseline is None or n & (n - 1) == 0):
+            past = ordinary.filter(col("hour") < hour).unique("likeness", keep="last")
+            baseline = Baseline.fit(past.sort("likeness"))
+        yield hour, ours, baseline
 
-    return abs(drift.hour - earlier.hour) < 7 * 24 and gist(drift) == gist(earlier)
 
-
-def _describe(hour: int, novel: pl.DataFrame, hosts: int, baseline: Baseline) -> Drift:
-    features = encoding.matrix(novel)
-    shift = np.abs(np.median(baseline.model.deviations(features), axis=0))
-    observed, usual = np.median(features, axis=0), np.median(baseline.model.usual(features), axis=0)
-    moved = [
-        compare(encoding.FEATURES[j], observed[j], max(usual[j], 0))
-        for j in [
-            j
-            for j in np.argsort(-shift)
-            if encoding.FEATURES[j].unit != "flag" and apart(observed[j], usual[j])
-        ][:3]
-    ]
-    moved = [each for each in moved if each.observed != each.usual]
-    services = novel.filter(baseline.assess(novel)["new_service"])["service"]
-    if 2 * len(services) > len(novel):
-        moved.insert(
-            0,
-            Comparison(
-                "service", ports.describe(*divmod(services.mode().sort()[0], 65_536)), "others"
-            ),
-        )
-    how = "; ".join(f"{each.measure}: from {each.usual} to {each.observed}" for each in moved)
-    who = f"{novel['host'].n_unique():,} of {count(hosts, 'sampled host')}"
-    return Drift(hour, f"The traffic changed: {who} did something new{how and f' ({how})'}.", moved)
+def _keep(state: State, drift: Drift, own: pl.DataFrame, is_new: bool) -> None:
+    """Store a drift. Its incident follows it until it has been answered."""
+    drifts.write(state, drift.with_routes(own))
+    if len(own) and not drift.verdict:
+        incident = as_incident(drift, own)
+        seen = with_verdicts(incident, verdicts.in_force(state))
+        incidents.write(state, Stored(incident, drift.key, False, None, UNANNOUNCED), seen, 0)
+        evidence.gather(state, [incident])
+    if is_new:
+        message = f"{drift.summary}. {drift.lines[0]}. Question {drift.incident} asks about it."
+        outbox.post(state, [outbox.Notice("drift", time_of(drift.hour * HOUR), message)])

@@ -59,6 +59,7 @@ class Reviewer:
         self._spare_after = self._behind_after = 0.0
         self._models: object = None
         self._attacks: list[int] = []
+        self._drifts: list[int] = []
         if state.fact("rules") != (rules := rules_fingerprint()):
             with state.transaction():
                 findings.forget(state)
@@ -226,8 +227,10 @@ class Reviewer:
             confirmed = baselines.knowledge_of(state, settings.knowledge).confirmed
             rows = () if confirmed is None else confirmed
             self._models, self._attacks = models, sorted(zlib.crc32(row.tobytes()) for row in rows)
+            self._drifts = baselines.drifts_learnt(state)
         lists = [settings.knowledge.allow.fingerprint, settings.knowledge.indicators.fingerprint]
         now = {"settings": [settings.fingerprint, pinned], "attacks": self._attacks, "lists": lists}
+        now |= {"drifts": self._drifts} if self._drifts else {}
         if (before := state.fact("judged_with") or {}) != now:
             only_adds = before.get("settings") == now["settings"] and set(before["attacks"]) <= set(
                 self._attacks

@@ -10,7 +10,7 @@ import polars as pl
 from polars import col
 
 from flowvane.incidents.findings import ALLOWED, ROUTE, Findings, Knowledge
-from flowvane.store import State, findings, history, segments, shelves, verdicts
+from flowvane.store import State, drifts, findings, history, segments, shelves, verdicts
 from flowvane.store.findings import Bundle, Pair, Standing
 from flowvane.store.segments import Owners
 from flowvane.watch import appraisal, baselines
@@ -71,7 +71,11 @@ def sweep(upkeep: Upkeep, owners: Owners) -> Change:
         begun, replacing = state.fact("sweeps"), state.fact("sweep_replaces")
         again = appraisal.of_hosts([owners], past, known, upkeep.workers)
         now, before = _standings(state, again.findings) if again else ({}, {})
+        # What an accepted drift raised stays only if the refitted baseline still finds it.
+        raised = [route for drift in drifts.accepted(state) for route in drift.routes]
+        quieted = set(findings.standings(state, drifts.signed(raised)))
     changed = {pair for pair in now if replacing or _has_changed(now[pair], before.get(pair))}
+    changed |= quieted
     bundle = again and _bundle(again.findings, changed)
 
     def change(state: State) -> None:
