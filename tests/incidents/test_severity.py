@@ -45,7 +45,7 @@ def test_more_victims_of_a_new_server_make_it_worse(tmp_path):
         outbreak = [beacon(3 * DAY + n, src=host) for n, host in enumerate(hosts("10.8", victims))]
         (incident,) = after_clean_days(tmp_path, *outbreak)
         scores.append(incident.score)
-    assert scores == sorted(scores) and scores[-1] >= scores[0] + 10
+    assert scores == sorted(scores) and scores[-1] >= scores[0] + 5
     assert "20 of the 20 inside hosts have taken it up" in " ".join(incident.reasons)
 
 

@@ -122,7 +122,8 @@ def verdict(
     answer: Annotated[Answer, Argument(metavar="benign|attack|undo", case_sensitive=False)],
     state: shared.State,
 ) -> None:
-    """Say what an incident is. Benign quiets that conduct; attack teaches the classifier."""
+    """Say what an incident is. Benign quiets that conduct; attack raises look-alikes."""
+    from flowvane.incidents.effects import describe
     from flowvane.incidents.verdicts import Label
     from flowvane.store import State, triage
 
@@ -135,6 +136,7 @@ def verdict(
     for incident in changed:
         standing = f"marked {incident.verdict}" if incident.verdict else incident.severity
         print(printable(f"{incident.id}  now {standing}: {incident.summary}"))
+    say(*describe(changed, answer))
 
 
 def status(state: shared.State, as_json: shared.Json = False) -> None:

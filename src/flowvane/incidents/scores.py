@@ -28,6 +28,7 @@ _LIFTED = Severity.MEDIUM.floor + _IMPLICATED
 _STAGE = 6
 #: Taken off when an analyst has dismissed similar conduct.
 _RELIEF = 15
+LIKE_A_DISMISSAL = "Less worrying: an analyst dismissed the like on another channel."
 
 
 def from_signs(
@@ -81,8 +82,8 @@ def with_verdicts(incident: Incident, verdicts: Verdicts) -> Incident:
     if likeness == "attack" and is_low:
         return _rescored(incident, LIKE_AN_ATTACK.floor, LIKE_AN_ATTACK.reason)
     if likeness == "benign":
-        note = "Less worrying: an analyst dismissed the like on another channel."
-        return _rescored(incident, max(incident.score - _RELIEF, incident.severity.floor), note)
+        lowered = max(incident.score - _RELIEF, incident.severity.floor)
+        return _rescored(incident, lowered, LIKE_A_DISMISSAL)
     return incident
 
 
