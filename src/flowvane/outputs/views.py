@@ -1,6 +1,8 @@
 """What the templates of incidents need, in the scan report and in the console alike."""
 
+from ipaddress import ip_address
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import polars as pl
 from jinja2 import ChoiceLoader, Environment, PackageLoader
@@ -29,6 +31,7 @@ def environment(*packages: str, linked: bool) -> Environment:
         "series": lambda rows, name: [(row.hour, getattr(row, name)) for row in rows],
         "chart": chart,
         "flow_rows": flow_rows,
+        "page_of": page_of,
         "reasons_in_prose": _reasons_in_prose,
     }
     views.globals = TEMPLATES.globals | {
@@ -36,6 +39,19 @@ def environment(*packages: str, linked: bool) -> Environment:
         "techniques": TECHNIQUES,
     }
     return views
+
+
+def page_of(name: str) -> str:
+    """Where the console shows an address, a network or a domain name.
+
+    >>> page_of("10.0.0.7"), page_of("10.0.0.0/8"), page_of("example.com")
+    ('/hosts/10.0.0.7', '/peers?peer=10.0.0.0%2F8', '/peers?peer=example.com')
+    """
+    try:
+        ip_address(name)
+    except ValueError:  # a name comes from the traffic, and in a path could be `..`
+        return "/peers?" + urlencode({"peer": name}, errors="replace")
+    return "/hosts/" + quote(name, safe=":")
 
 
 def flow_rows(flows: pl.DataFrame) -> list[dict[str, Any]]:
