@@ -22,6 +22,7 @@ from flowvane.evaluation.analyst import Manner
 from flowvane.evaluation.flow_replay import figures_of, labelled_days
 from flowvane.evaluation.incident_measures import Figures, lost_to_learning
 from flowvane.readers import ReadOptions
+from flowvane.store.controls import Controls
 from flowvane.synthetic import zeek
 from flowvane.synthetic.month import Month
 
@@ -36,6 +37,7 @@ class Run(NamedTuple):
 
 FROZEN, CHOSEN, RANDOM = "Frozen", "Chosen questions", "Random questions"
 VARIANTS = {
+    "no-drift": Run("Without drift detection", Manner(QUESTIONS, controls=Controls(drift=False))),
     "all-labels": Run("Every answer", Manner(None)),
     "late": Run("Answers two days late", Manner(QUESTIONS, delay=2)),
 }
@@ -134,7 +136,7 @@ def main(arguments: list[str] | None = None) -> None:
         runs = [
             Run(FROZEN, Manner(0)),
             Run(CHOSEN),
-            Run(RANDOM, Manner(QUESTIONS, random_seed=seed)),
+            Run(RANDOM, Manner(QUESTIONS, controls=Controls(random_questions=True, seed=seed))),
             *(VARIANTS[name] for name in dict.fromkeys(given.variant)),
         ]
         month = Month(given.hosts, given.days, Month.flows * given.hosts // Month.hosts, seed)

@@ -20,6 +20,7 @@ from flowvane.outputs.page import write_page
 from flowvane.readers import ReadOptions
 from flowvane.readers.inputs import Inputs, walk
 from flowvane.readers.tables import is_table
+from flowvane.store.controls import Controls
 from flowvane.text import count
 
 _LONGEST_DELAY = 365
@@ -78,12 +79,12 @@ def replay_flows(
         )
     manners = {
         "frozen": Manner(0),
-        "random": Manner(questions, answer_delay, random_seed=seed),
-        "all_labels": Manner(None, answer_delay),
+        "random": Manner(questions, answer_delay, Controls(random_questions=True, seed=seed)),
+        "all_labels": Manner(None, answer_delay, Controls(seed=seed)),
     }
     settings, options = Settings.parse(home), options or ReadOptions()
     with labelled_days(logs, replace(options, label=label or options.label), progress) as days:
-        ours = figures_of(days, settings, Manner(questions, answer_delay))
+        ours = figures_of(days, settings, Manner(questions, answer_delay, Controls(seed=seed)))
         others = {name: figures_of(days, settings, manners[name]) for name in manners if controls}
     for run in (ours, *others.values()):
         run["lost_to_learning"] = lost_to_learning(run, others["frozen"]) if controls else None

@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from flowvane.engine.settings import Settings
-from flowvane.evaluation.analyst import Analyst, Manner, Question
+from flowvane.evaluation.analyst import Analyst, Manner, Taken
 from flowvane.evaluation.labelled_days import LabelledDays
 from flowvane.incidents.drifts import Drift
 from flowvane.incidents.incident import Incident
@@ -33,7 +33,7 @@ class Day(NamedTuple):
     #: The list once the day's traffic has been judged, and again after the day's answers.
     before: Listing
     after: Listing
-    questions: list[Question]
+    questions: list[Taken]
     drifts: list[Drift]
     #: The flows that the engine left out for their dates.
     late: int
