@@ -12,11 +12,14 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
+from flowvane.adaptation import likeness
 from flowvane.engine.settings import Settings
 from flowvane.evaluation.analyst import Manner
 from flowvane.evaluation.flow_replay import figures_of, labelled_days
@@ -32,12 +35,14 @@ QUESTIONS = 5
 class Run(NamedTuple):
     title: str
     manner: Manner = Manner(QUESTIONS)
-    settings: Settings = Settings()
+    #: Turns off a part of the engine that has no switch.
+    within: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
 FROZEN, CHOSEN, RANDOM = "Frozen", "Chosen questions", "Random questions"
 VARIANTS = {
     "no-drift": Run("Without drift detection", Manner(QUESTIONS, controls=Controls(drift=False))),
+    "no-relieff": Run("Without ReliefF", within=lambda: patch.object(likeness, "_MOST_LEARNT", 0)),
     "all-labels": Run("Every answer", Manner(None)),
     "late": Run("Answers two days late", Manner(QUESTIONS, delay=2)),
 }
@@ -52,7 +57,8 @@ def measure(month: Month, runs: list[Run]) -> Iterator[tuple[str, Figures]]:
         with labelled_days(folder, ReadOptions()) as logs:
             for run in runs:
                 began = time.process_time()
-                figures = figures_of(logs, run.settings, run.manner)
+                with run.within():
+                    figures = figures_of(logs, Settings(), run.manner)
                 spent = time.process_time() - began
                 print(f"Seed {month.seed}, {run.title}: {spent:.0f} CPU-seconds", file=sys.stderr)
                 yield run.title, figures
@@ -142,8 +148,8 @@ def main(arguments: list[str] | None = None) -> None:
         month = Month(given.hosts, given.days, Month.flows * given.hosts // Month.hosts, seed)
         for title, figures in measure(month, runs):
             results[title].append(figures)
-    if given.json:
-        given.json.write_text(json.dumps(results), encoding="utf-8")
+            if given.json:
+                given.json.write_text(json.dumps(results), encoding="utf-8")
     tables = map(_markdown, (overview(results), attacks(results)))
     print(*tables, "\n".join(targets(results)), sep="\n\n")
 
