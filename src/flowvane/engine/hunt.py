@@ -29,7 +29,7 @@ class Search(NamedTuple):
         """Findings have no part in a score. They only lead to each channel's incident."""
         found = judged.filter(col("cover") == OPEN).sort(col("score") < Severity.MEDIUM.floor)
         found = found.unique("key", keep="first")
-        routes = found.select(ROUTE).to_series()[locate(assessed["key"], among=found["key"])]
+        routes = found.select(ROUTE).to_series().gather(locate(assessed["key"], among=found["key"]))
         lanes = leads.of_summaries(assessed.hstack([routes]), self.model, self.choice)
         for shard, part in split(lanes, "lead", self.shards):
             yield ("lanes", shard), part

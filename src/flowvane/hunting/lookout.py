@@ -18,7 +18,6 @@ from flowvane.detector.arrays import Arrays, nest, part, take
 from flowvane.detector.tail import Tail
 from flowvane.hunting import cues
 from flowvane.hunting.model import FEWEST, ChannelModel
-from flowvane.hunting.sample import weights
 
 #: This many of the oddest parties are not trusted to be ordinary.
 _UNTRUSTED = 8
@@ -47,12 +46,22 @@ class Lookout:
     hours: int
 
     @classmethod
-    def fit(cls, sample: pl.DataFrame, hosts: pl.DataFrame) -> Self | None:
-        """Learn from the sampled channels that no rule has `listed`. None if they are too few."""
-        history = sample.with_columns(weights(sample)).filter(~col("listed"))
-        if len(history) < FEWEST:
+    def fit(
+        cls, sample: pl.DataFrame, hosts: pl.DataFrame, before: "Lookout | None" = None
+    ) -> Self | None:
+        """Learn from the sampled channels that no rule has `listed`. None if they are too few.
+
+        What the lookout `before` expects less than once a day is not learnt from, so that one
+        attack does not make the next look ordinary. It still counts in the calibration.
+        """
+        ordinary = history = sample.filter(~col("listed"))
+        if before:
+            ordinary = history.filter(
+                before.opinions(cues.matrix(history), history)["expected"] > 1
+            )
+        if len(ordinary) < FEWEST:
             return None
-        model = ChannelModel.fit(history, hosts)
+        model = ChannelModel.fit(ordinary, hosts)
         parties = (
             history.with_columns(oddity=model.oddity(cues.matrix(history), history))
             .sort("oddity", "stratum", "draw", descending=True)

@@ -21,7 +21,6 @@ from flowvane.features.keys import Groups, Ints, digest
 from flowvane.hunting import cues, roles
 from flowvane.hunting.cues import CUES, TOP, Levels
 from flowvane.hunting.roles import Roles
-from flowvane.hunting.sample import weights
 
 #: With fewer channels than this, a ranking rests mostly on the prior, and nothing is alerted on.
 FEWEST = 30
@@ -129,6 +128,6 @@ def _shapes(sample: pl.DataFrame, found: Roles) -> tuple[Levels, Ints, Weights]:
     role = _roles_of(sample, found)
     shapes = Groups(digest("shape", *sample[cues.NAMES], pl.Series(role)))
     parties = np.zeros((_FOLDS, len(shapes)))
-    np.add.at(parties, (_folds_of(sample), shapes.ids), weights(sample).to_numpy())
+    np.add.at(parties, (_folds_of(sample), shapes.ids), sample["weight"].to_numpy())
     others = (parties.sum(axis=0) - parties).round(6)
     return cues.matrix(sample[shapes.firsts]), role[shapes.firsts], others**0.25

@@ -61,18 +61,18 @@ def kept(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def describe(chosen: pl.DataFrame) -> pl.DataFrame:
-    """What a model learns from, for sampled summaries that have their context attached."""
-    return chosen[[*PLACE, "party", "hour", *roles.TRAITS]].hstack(cues.levels(chosen))
+    """What a model learns from, for the whole sample with its context attached."""
+    return weighed(chosen[[*PLACE, "party", "hour", *roles.TRAITS]].hstack(cues.levels(chosen)))
 
 
 def merged(samples: list[pl.DataFrame], horizon: int) -> pl.DataFrame:
     """The sample of all their retained rows. The last that has a channel says how it stands."""
     rows = pl.concat(samples, how="diagonal_relaxed").filter(col("hour") >= horizon)
-    return kept(rows.unique("channel", keep="last"))
+    return weighed(kept(rows.unique("channel", keep="last")))
 
 
-def weights(sample: pl.DataFrame) -> pl.Series:
-    """How many parties each row stands for."""
+def weighed(sample: pl.DataFrame) -> pl.DataFrame:
+    """Add the `weight` of each row of a whole sample: how many parties it stands for."""
     count, reach = pl.len().over("stratum"), col("draw").max().over("stratum") / 2.0**64
     weight = pl.when(count == _IN_A_STRATUM).then((count - 1) / count / reach).otherwise(1)
-    return sample.select(weight=weight.clip(1)).to_series()
+    return sample.with_columns(weight=weight.clip(1))

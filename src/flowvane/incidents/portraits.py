@@ -21,9 +21,12 @@ _AMOUNTS = [
 ]  # fmt: skip
 _SHARES = ["failed_share", "outbound", "inbound", "tcp", "web_port", "admin_port"]
 _TWENTYFOLD = np.log(20)
-#: These cues tell more of a channel's age and company than of the program behind it.
-_CIRCUMSTANCES = ("check_ins", "upload", "rare_party", "rare_client", "newness")
-_CUE_SCALES = np.where(np.isin(cues.NAMES, _CIRCUMSTANCES), 0.3, 1) / cues.TOP
+#: Some cues tell more of a channel's age and company than of the program behind it.
+_LESSER = {
+    **dict.fromkeys(("check_ins", "upload", "rare_party", "rare_client", "newness"), 0.3),
+    **dict.fromkeys(("rhythm", "steadiness", "failures", "unvisited"), 0.5),
+}
+_CUE_SCALES = np.array([_LESSER.get(name, 1) for name in cues.NAMES]) / cues.TOP
 
 WIDTH = len(_AMOUNTS) + len(_SHARES) + len(cues.NAMES)
 

@@ -140,7 +140,6 @@ ODD_CHANNEL = on_channel(
     ),
     facts={"rest": (86_400 / col("expected")).clip(0, 1000 * 86_400)},
     compare=("attempts", "sent_per_flow"),
-    paced=True,
 )
 
 CLASSIFIED = Rule(

@@ -68,7 +68,7 @@ class Upkeep:
             version = None
             if checkpoint.daily:
                 assert past.known_hosts is not None
-                lookout = Lookout.fit(judged.channels, past.known_hosts)
+                lookout = Lookout.fit(judged.channels, past.known_hosts, known.lookout)
                 version = baselines.learn(state, sample, learnt, "Routine refit", True, lookout)
             # The first hours were judged with little to compare them with.
             anew = bool(version and BASELINE in version.named and not known.baseline and samples)
