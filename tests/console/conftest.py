@@ -1,17 +1,23 @@
 """A small state folder, and a console and a browser on it."""
 
+import re
 import shutil
 import socket
 import threading
+from contextlib import ExitStack
+from functools import cache, partial
 
 import pytest
 import uvicorn
+from console.browsers import launch
 from console.site import TOKEN, everyday, port_scan, upload, write_log
 from starlette.testclient import TestClient
 
 import flowvane
 from flowvane.console.app import create_app
 from flowvane.store import State, incidents
+
+_POLICY = re.compile("Security.Policy")
 
 
 @pytest.fixture(scope="session")
@@ -76,23 +82,51 @@ def address(app):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
+def launched():
+    """Gives a browser by its name, starting it when it is first asked for."""
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield cache(partial(launch, playwright))
 
 
 @pytest.fixture
-def tab(browser, address):
-    """Fails the test on a script error, or on anything that the security policy had to stop."""
-    with browser.new_context(base_url=address) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said))
-        yield page
+def browser_name():
+    return "chromium"
+
+
+@pytest.fixture
+def browser(launched, browser_name):
+    return launched(browser_name)
+
+
+@pytest.fixture
+def new_tab(browser, address):
+    """Opens tabs that share nothing, as two analysts' would.
+
+    It fails the test on a script error, or on anything that the security policy had to stop.
+    """
+    faults = []
+    with ExitStack() as contexts:
+
+        def opened():
+            page = contexts.enter_context(browser.new_context(base_url=address)).new_page()
+            page.on("pageerror", lambda error: faults.append(error))
+            page.on("dialog", lambda dialog: faults.append(dialog))
+            page.on("console", lambda said: _POLICY.search(said.text) and faults.append(said))
+            return page
+
+        yield opened
     assert not faults
+
+
+@pytest.fixture
+def tab(new_tab):
+    return new_tab()
+
+
+@pytest.fixture
+def visit(tab):
+    """Signs the tab in at a path."""
+    return lambda path: tab.goto(f"{path}{'&' if '?' in path else '?'}token={TOKEN}")

@@ -1,19 +1,15 @@
-"""The console and the report in headless Chromium."""
+"""The console and the report in headless browsers."""
 
 import re
 from dataclasses import replace
 
 import pytest
+from console.browsers import in_both_browsers
 from console.site import FIELDS, SERVER, TOKEN, UPLOADER, markup
 from playwright.sync_api import expect
 
 from flowvane.store import history, incidents, triage
 from flowvane.watch import casework
-
-
-@pytest.fixture
-def visit(tab):
-    return lambda path: tab.goto(f"{path}?token={TOKEN}")
 
 
 def press(tab, keys):
@@ -40,6 +36,7 @@ def test_the_token_leaves_the_address_bar_and_no_cookie_is_set(tab, visit, addre
     assert (tab.url, tab.context.cookies()) == (f"{address}/", [])
 
 
+@in_both_browsers
 def test_links_reloads_and_new_tabs_stay_signed_in(tab, visit, listed):
     visit("/incidents")
     tab.get_by_role("link", name=listed[0].summary).click()
@@ -53,6 +50,7 @@ def test_links_reloads_and_new_tabs_stay_signed_in(tab, visit, listed):
     expect(other.get_by_role("heading")).to_have_text("Not found")
 
 
+@in_both_browsers
 def test_a_shared_link_asks_for_the_token_and_then_opens(tab, listed):
     tab.goto(f"/incidents/{listed[0].id}")
     tab.get_by_label("Token").fill(TOKEN)
@@ -60,6 +58,7 @@ def test_a_shared_link_asks_for_the_token_and_then_opens(tab, listed):
     expect(tab.get_by_role("heading", level=1)).to_have_text(listed[0].summary)
 
 
+@in_both_browsers
 def test_triage_and_undo_by_keyboard(tab, visit, state, listed):
     visit("/incidents")
     press(tab, "bjjjkba")  # nothing is selected for the first key, and none waits for an answer
