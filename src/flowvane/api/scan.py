@@ -24,6 +24,7 @@ from flowvane.workers import workers_at
 
 if TYPE_CHECKING:
     from flowvane.api.detector import Detector
+    from flowvane.outputs.sinks import Sink
     from flowvane.watch.nightly import CaughtUp
 
 
@@ -43,6 +44,8 @@ class Scan(Sequence[Incident]):
     blind: list[str] = field(default_factory=list)
     #: With `new`: the incidents that earlier runs reported, and that have not ended.
     still_active: list[Incident] | None = None
+    #: With `forward`: a sentence for each destination that did not get all that was meant for it.
+    unsent: list[str] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -95,7 +98,7 @@ class Scan(Sequence[Incident]):
 
     def reminders(self) -> list[str]:
         """Why a short list is no all-clear."""
-        lines = [f"Warning: {cause}" for cause in self.blind]
+        lines = [f"Warning: {cause}" for cause in (*self.blind, *self.unsent)]
         if active := self.still_active:
             verb = "is" if len(active) == 1 else "are"
             lines.insert(
@@ -123,6 +126,9 @@ def scan(
     state: Pathish | None = None,
     new: bool = False,
     silence: float | None = None,
+    forward: str | Iterable[str] | None = None,
+    forward_format: str = "jsonl",
+    console_url: str | None = None,
     cluster: str | None = None,
     batch_size: int = ReadOptions.batch_size,
     progress: Progress | None = None,
@@ -140,14 +146,22 @@ def scan(
         raise FlowvaneError(
             "--state cannot be used with --cluster: a state folder is one machine's"
         )
+    destinations = []
+    if forward:
+        from flowvane.outputs.sinks import sinks
+
+        targets = [forward] if isinstance(forward, str) else forward
+        destinations = sinks(targets, forward_format, console_url, stateful=state is not None)
     with workers_at(cluster) as workers:
         if state is not None:
             from flowvane.watch.nightly import SILENCE_MINUTES, catch_up
 
             minutes = SILENCE_MINUTES if silence is None else silence
-            with catch_up(inputs, state, options, settings, minutes, workers, progress) as caught:
+            with catch_up(
+                inputs, state, options, settings, minutes, workers, progress, destinations
+            ) as caught:
                 deliver(found := _of_state(caught, all, new))
-            return found
+            return replace(found, unsent=caught.unsent)
         taken = take_in(plan(inputs), options, settings.home, workers, progress)
         incidents, ours, hours, *_ = review(taken.survey, settings.knowledge, workers)
     found = Scan.of(incidents, all, taken.tally, ours.source, hours)
@@ -158,7 +172,15 @@ def scan(
                 found, blind=[f"The latest flow is {span(quiet)} old. Check the sensor."]
             )
     deliver(found)
-    return found
+    return replace(found, unsent=_forward(found, destinations)) if destinations else found
+
+
+def _forward(found: Scan, destinations: Sequence["Sink"]) -> list[str]:
+    from flowvane.store.outbox import Notice
+    from flowvane.watch.couriers import forward_once
+
+    notices = [Notice("source_silent", datetime.now(UTC), cause) for cause in found.blind]
+    return forward_once([*notices, *(each for each in found if not each.unlisted)], destinations)
 
 
 def _of_state(caught: "CaughtUp", all: bool, new: bool) -> Scan:

@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from flowvane.cli import options as shared
 from flowvane.cli.config import Config, thresholds
+from flowvane.cli.forward import ConsoleUrl, Forward, TestForward, try_targets
 from flowvane.cli.terminal import BLIND, progress, say
 from flowvane.errors import FlowvaneError
 from flowvane.files import replacing
@@ -61,6 +62,9 @@ def scan(
             help="Exit with 3 after this long without a new flow. With --state, 720 by default.",
         ),
     ] = None,
+    forward: Forward = None,
+    console_url: ConsoleUrl = None,
+    test_forward: TestForward = False,
     cluster: shared.Cluster = None,
     config: Config = None,
     since: shared.Since = None,
@@ -73,6 +77,8 @@ def scan(
     from flowvane.api.scan import scan as scan_inputs
     from flowvane.readers import ReadOptions
 
+    if test_forward:
+        try_targets(forward, format or "jsonl", console_url)
     check_targets([output, report], [*inputs, model, *(allow or ()), *(indicators or ())], state)
     with ExitStack() as inputs_kept, ExitStack() as showing_progress:
         if report and not state:
@@ -88,6 +94,7 @@ def scan(
         found = scan_inputs(
             inputs, home=home, model=model, allow=allow, indicators=indicators, all=all,
             since=since, until=until, timezone=timezone, state=state, new=new, silence=silence,
+            forward=forward, forward_format=format or "jsonl", console_url=console_url,
             cluster=cluster, thresholds=thresholds(config), deliver=deliver,
             progress=showing_progress.enter_context(progress()),
         )  # fmt: skip
@@ -96,6 +103,8 @@ def scan(
         raise typer.Exit(1)
     if found.blind:
         raise typer.Exit(BLIND)
+    if found.unsent:
+        raise typer.Exit(2)
 
 
 def incidents(

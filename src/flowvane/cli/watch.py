@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from flowvane.cli import options as shared
 from flowvane.cli.config import Config, thresholds
+from flowvane.cli.forward import ConsoleUrl, Forward, TestForward, try_targets
 from flowvane.cli.scan import Id
 from flowvane.cli.terminal import BLIND, say
 from flowvane.outputs.formats import FORMATS
@@ -46,13 +47,9 @@ def watch(
     model: shared.FlowModel = None,
     allow: shared.Allow = None,
     indicators: shared.Indicators = None,
-    forward: Annotated[
-        list[str] | None,
-        Option(
-            metavar="WHERE",
-            help="Also send incidents to a file, syslog://HOST:PORT or a URL. May be repeated.",
-        ),
-    ] = None,
+    forward: Forward = None,
+    console_url: ConsoleUrl = None,
+    test_forward: TestForward = False,
     format: Annotated[
         Format, Option(case_sensitive=False, help="How to write incidents; 'table' forwards jsonl.")
     ] = Format["table"],
@@ -73,6 +70,8 @@ def watch(
     from flowvane.watch.heap import limit_pools
 
     limit_pools()
+    if test_forward:
+        try_targets(forward, format, console_url)
     stop, reload = threading.Event(), threading.Event()
     meanings: dict[int, threading.Event] = {
         signal.SIGINT: stop,
@@ -88,7 +87,7 @@ def watch(
         from flowvane.readers import ReadOptions
         from flowvane.watch.service import BATCH_SIZE, Watch
 
-        destinations = [sinks.sink(each, format) for each in dict.fromkeys(forward or ())]
+        destinations = sinks.sinks(forward or (), format, console_url)
         tally, failed, abandoned = Watch(
             source,
             state,

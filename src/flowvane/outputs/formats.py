@@ -29,6 +29,8 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...] = ()
     #: The type that a webhook is told. None marks a format for people, which is not forwarded.
     media_type: str | None = "text/plain; charset=utf-8"
+    #: For a format of JSON objects, the keys under which a link to the console is put.
+    link: tuple[str, ...] = ()
 
 
 def _table(incidents: Sequence[Incident], terminal: bool) -> str:
@@ -83,10 +85,10 @@ _JSON = "application/json"
 
 FORMATS = {
     "table": Format(_headlines, _table, media_type=None),
-    "jsonl": Format(_jsonl, suffixes=(".jsonl", ".json"), media_type=_JSON),
+    "jsonl": Format(_jsonl, suffixes=(".jsonl", ".json"), media_type=_JSON, link=("url",)),
     "csv": Format(document=_csv, suffixes=(".csv",)),
-    "eve": Format(_eve, media_type=_JSON),
-    "ecs": Format(_ecs, media_type=_JSON),
+    "eve": Format(_eve, media_type=_JSON, link=("alert", "url")),
+    "ecs": Format(_ecs, media_type=_JSON, link=("event", "url")),
 }
 
 
@@ -108,3 +110,15 @@ def lines(announcements: Announcements, format: str) -> list[str]:
     write = FORMATS[format].lines
     assert write, f"{format} has no one-line form"
     return write(announcements)
+
+
+def with_link(line: str, format: str, url: str) -> str:
+    """An incident's line, with its address in the console if the format has a place for that."""
+    if not FORMATS[format].link:
+        return line
+    *parents, key = FORMATS[format].link
+    place = event = json.loads(line)
+    for parent in parents:
+        place = place[parent]
+    place[key] = url
+    return json.dumps(event)

@@ -15,7 +15,7 @@ _REFUSALS_KEPT = 100
 
 
 class Notice(NamedTuple):
-    """News of Flowvane itself: `kind` is `source_silent`, `source_resumed` or `drift`."""
+    """News of Flowvane itself: `drift`, a `test`, or the beginning or end of a trouble."""
 
     kind: str
     time: datetime
@@ -63,6 +63,15 @@ def subscribe(state: State, destinations: Iterable[str]) -> None:
         if not known:  # only scans have run, and they reported what they found
             state.rows("DELETE FROM outbox")
         state.note(delivered={name: known.get(name, 0) for name in destinations})
+
+
+def backlog(state: State) -> dict[str, int]:
+    """How many announcements wait for each destination that is behind."""
+    counts = {
+        name: state.value("SELECT count(*) FROM outbox WHERE number > ?", cursor)
+        for name, cursor in state.fact("delivered", {}).items()
+    }
+    return {name: waiting for name, waiting in counts.items() if waiting}
 
 
 def delivered(state: State, destination: str, number: int) -> None:

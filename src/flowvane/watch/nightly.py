@@ -1,8 +1,9 @@
 """`scan --state`: take in what is new since the last run, review it, and stop."""
 
+import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import polars as pl
@@ -14,11 +15,13 @@ from flowvane.engine.settings import Pathish, Settings
 from flowvane.errors import FlowvaneError
 from flowvane.features.summaries import HOUR
 from flowvane.incidents.incident import Incident
+from flowvane.outputs.sinks import Sink
 from flowvane.readers import Follower, ReadOptions, Tally
 from flowvane.store import State, history, incidents, troubles
 from flowvane.text import span
 from flowvane.watch import casework
 from flowvane.watch.clock import KEEP_DAYS
+from flowvane.watch.couriers import forwarding
 from flowvane.watch.recorder import Recorder
 from flowvane.watch.reviewer import Reviewer
 from flowvane.workers import Workers
@@ -37,6 +40,8 @@ class CaughtUp(NamedTuple):
     latest: int
     #: Why some or all of the traffic is not being judged.
     blind: list[str]
+    #: What could not be forwarded. It is filled in when the run has ended.
+    unsent: list[str]
 
 
 @contextmanager
@@ -48,10 +53,17 @@ def catch_up(
     silence_minutes: float,
     workers: Workers,
     progress: Progress | None,
+    sinks: Sequence[Sink] = (),
 ) -> Iterator[CaughtUp]:
-    """The fresh incidents count as reported only if the caller leaves without an error."""
+    """The fresh incidents count as reported only if the caller leaves without an error.
+
+    They are then forwarded. Without `sinks`, they wait for the destinations of the last run.
+    """
     tally, began = Tally(), time.time()
-    with State(folder, create=True) as state, state.sole_intake():
+    with State(folder, create=True) as state, state.sole_intake(), ExitStack() as stack:
+        unsent = []
+        if sinks:
+            unsent = stack.enter_context(forwarding(state.folder, sinks, threading.Event()))
         follower = Follower(
             inputs, state.fact("positions"), options, final=True, state=state.folder
         )
@@ -89,6 +101,7 @@ def catch_up(
             hours.filter(col("hour") >= horizon),
             max(recorder.clock.now, 0) * HOUR,
             blind,
+            unsent,
         )
         casework.announce(state, due)
 
