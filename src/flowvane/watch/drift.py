@@ -18,14 +18,15 @@ from flowvane.incidents import moves
 from flowvane.incidents.baseline import Baseline
 from flowvane.incidents.continuity import UNANNOUNCED
 from flowvane.incidents.drifts import Drift, as_incident, with_moves
+from flowvane.incidents.episodes import CROWD
 from flowvane.incidents.moves import Move
 from flowvane.incidents.scores import with_verdicts
 from flowvane.store import State, controls, drifts, evidence, incidents, outbox, verdicts
 from flowvane.store.incidents import Stored
-from flowvane.watch.clock import DAWN
+from flowvane.watch.clock import DAWN, WARM_UP_HOURS
 
 #: Until a whole day has been seen, morning is a surprise. Only a far greater one counts, and only
-#: at a place where this share of the hour's hosts met it.
+#: at a place where a crowd met it that is this share of the hour's hosts.
 _WARM_UP_MARGIN, _WARM_UP_SHARE = 2, 0.25
 #: Sizes are looked at afresh each time, and the sample of these last hours may have changed.
 _HOURS_LOOKED_AT_AGAIN = 24
@@ -42,7 +43,9 @@ def watch_for_drift(
     monitor, before = Monitor(state=memory.get("detector")), drifts.listed(state)
     rows = moves.with_places(ordinary).filter(col("hour") < now)
     resized: dict[int, list[Move]] = defaultdict(list)
-    for hour, move in moves.size_moves(rows, since=first - _HOURS_LOOKED_AT_AGAIN):
+    # In the first day, sizes could only be compared with those at another time of day.
+    second_day = min(rows["hour"].head(1), default=now) + WARM_UP_HOURS
+    for hour, move in moves.size_moves(rows, max(first - _HOURS_LOOKED_AT_AGAIN, second_day)):
         resized[hour].append(move)
     found = before
     for hour in sorted(each for each in resized if each < first):
@@ -56,8 +59,8 @@ def watch_for_drift(
             ours = ours.with_columns(novel=is_novel & ~col("accepted") & ~moves.at_places(known))
             hosts = ours.group_by("host").agg(col("novel").any()).sort("host")
             if monitor.update(hosts["novel"].to_numpy()):
-                fewest = 0 if baseline else int(_WARM_UP_SHARE * len(hosts))
-                novel = moves.novel_moves(ours, judge, max(fewest, FEWEST_SOURCES))
+                crowd = max(int(_WARM_UP_SHARE * len(hosts)), CROWD)
+                novel = moves.novel_moves(ours, judge, FEWEST_SOURCES if baseline else crowd)
         found = with_moves(found, hour, [*resized[hour], *novel])
     with state.transaction():
         state.note(drift={"detector": monitor.state, "next": now})
