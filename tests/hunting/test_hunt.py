@@ -115,21 +115,22 @@ def test_real_control_channels_are_in_the_top_three(cli, data, name):
 
 
 class Nights:
-    def __init__(self, folder):
+    def __init__(self, folder, **options):
+        self.options = options
         self.logs, self.state, self.days = folder / "logs", folder / "state", 0
         self.logs.mkdir()
 
-    def scan(self, *extra, **options):
+    def scan(self, *extra):
         traffic.write(self.logs / f"conn.{self.days}.log", ordinary_day(self.days), *extra)
         self.days += 1
-        return flowvane.scan(self.logs, state=self.state, **options)
+        return flowvane.scan(self.logs, state=self.state, **self.options)
 
 
 def test_the_model_lists_what_no_rule_names_and_a_verdict_quiets_it(tmp_path):
-    nights = Nights(tmp_path)
+    nights = Nights(tmp_path, thresholds={"false_incidents_a_day": 3})
     assert [len(nights.scan()) for _ in range(3)] == [0, 0, 0]
     (live,) = nights.scan(stray(3))
-    (scanned,) = flowvane.scan(nights.logs)
+    (scanned,) = flowvane.scan(nights.logs, **nights.options)
     assert (live.kind, live.id, live.flows) == ("odd_channel", scanned.id, 18)
     assert "a port of no known service" in live.reasons[1]
     strict = flowvane.scan(nights.logs, thresholds={"false_incidents_a_day": 1e-9})
