@@ -14,7 +14,19 @@ from typing import Any, cast
 import typer
 from typer.core import TyperGroup
 
-from flowvane.cli import console, demo, detector, flows, hunt, replay, scan, select, study, watch
+from flowvane.cli import (
+    backup,
+    console,
+    demo,
+    detector,
+    flows,
+    hunt,
+    replay,
+    scan,
+    select,
+    study,
+    watch,
+)
 from flowvane.cli.terminal import BLIND, Notices, say
 from flowvane.errors import FlowvaneError
 
@@ -51,6 +63,7 @@ _SHORT_HELP: dict[Callable[..., None], str] = {
     watch.questions: "List the questions that are waiting, and why each is asked.",
     watch.verdict: "Mark an incident as benign or an attack, or undo that.",
     watch.models: "List a state folder's model versions, or roll back to one.",
+    backup.backup: "Copy a state folder to one file, also while it is watched.",
     detector.train: "Train a detector on tables or flow logs.",
     detector.score: "Give each row a score, a prediction and a category.",
     detector.evaluate: "Measure a model on labelled rows.",

@@ -50,7 +50,10 @@ class DamagedError(FlowvaneError):
 class State:
     """One connection to a state folder. Each thread opens its own."""
 
-    def __init__(self, folder: str | os.PathLike[str], create: bool = False) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str], create: bool = False, upgrade: bool = True
+    ) -> None:
+        """Without `upgrade`, an earlier format is left as it is, and is fit only to be copied."""
         self.folder = Path(folder)
         path = database_of(self.folder)
         if self.folder.is_file():
@@ -70,7 +73,7 @@ class State:
             )
         with self._explained():
             self._connect(path)
-            self._check_format()
+            self._check_format(upgrade)
 
     def __enter__(self) -> Self:
         return self
@@ -99,6 +102,12 @@ class State:
         """Give free pages back to the disk. An upgraded folder keeps them, for later rows."""
         with self._explained():
             self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint")
+
+    def copy_to(self, path: str) -> None:
+        """Fill an empty file with the database as of one moment. No writer has to wait."""
+        with closing(sqlite3.connect(path)) as copy:
+            copy.execute("PRAGMA journal_mode = OFF")
+            self._db.backup(copy)
 
     def fact(self, name: str, default: Any = None) -> Any:
         stored = self.value("SELECT value FROM facts WHERE name = ?", name)
@@ -148,7 +157,7 @@ class State:
             path.touch(mode=0o600)
         return sqlite3.connect(path, timeout=0.2, isolation_level=None)
 
-    def _check_format(self) -> None:
+    def _check_format(self, upgrade: bool) -> None:
         if self.value("PRAGMA application_id") != _APPLICATION_ID:
             raise FlowvaneError(f"{database_of(self.folder)} is not Flowvane's state")
         if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
@@ -156,7 +165,7 @@ class State:
                 f"{self.folder} has format version {version}, from a newer Flowvane; "
                 f"this one reads up to version {FORMAT_VERSION}, so upgrade it"
             )
-        if version < FORMAT_VERSION:
+        if upgrade and version < FORMAT_VERSION:
             with _one_at_a_time(self.folder):
                 self._upgrade()
 
