@@ -73,6 +73,11 @@ class Trace(NamedTuple):
         """Every signature by which a verdict could cover some of it."""
         return self.signatures | {conduct.by_address for conduct in self.conducts}
 
+    @property
+    def covered(self) -> set[int]:
+        """Every signature that a verdict on it may cover."""
+        return self.signatures | {self.party}
+
     @classmethod
     def from_record(cls, record: list[Any]) -> Self:
         trace = cls(*record)

@@ -48,7 +48,7 @@ def bearing_on(state: State, incident: Incident) -> Iterator[sqlite3.Row]:
     """The verdicts on it or on the same conduct elsewhere, undone ones too, the newest first."""
     keys = {*incident.trace.keys, *(incident.trace.relatives if incident.verdict else ())}
     for row in state.rows("SELECT * FROM verdicts ORDER BY number DESC"):
-        if row["incident"] == incident.id or not keys.isdisjoint(_trace(row).signatures):
+        if row["incident"] == incident.id or not keys.isdisjoint(_trace(row).covered):
             yield row
 
 
@@ -66,7 +66,7 @@ def _trace(verdict: sqlite3.Row) -> Trace:
 
 
 def _reweigh(state: State, id: str, trace: Trace) -> list[Incident]:
-    keys = json.dumps([f"{key:x}" for key in {*trace.signatures, *trace.relatives, trace.party}])
+    keys = json.dumps([f"{key:x}" for key in {*trace.covered, *trace.relatives}])
     rows = state.rows(
         """SELECT id, score, verdict FROM incidents WHERE id IN (SELECT value FROM json_each(?))
         OR id IN (SELECT id FROM links WHERE links.kind = 'signature'
