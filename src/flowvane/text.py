@@ -2,7 +2,7 @@
 
 import re
 import string
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 # Control characters, line and paragraph separators, and the marks that reorder text on a screen.
@@ -45,6 +45,14 @@ def span(seconds: float) -> str:
 def moment(time: datetime) -> str:
     """A UTC time, to the second."""
     return f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+def iso_time(seconds: float) -> str:
+    """
+    >>> iso_time(60.5)
+    '1970-01-01T00:01:00+00:00'
+    """
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 class Wording(string.Formatter):

@@ -4,6 +4,9 @@ import shutil
 from importlib.metadata import version
 
 import pytest
+from playwright.sync_api import expect
+
+from flowvane.store import incidents
 
 #: Runs a test in both browsers. Without it, `browser` and `tab` are Chromium's.
 in_both_browsers = pytest.mark.parametrize("browser_name", ["chromium", "firefox-esr"])
@@ -42,3 +45,16 @@ def launch(playwright, name):
     return playwright.firefox.launch(
         channel="moz-firefox", executable_path=program, firefox_user_prefs=_FIREFOX_PREFERENCES
     )
+
+
+def press(tab, keys):
+    for key in keys:
+        tab.keyboard.press(key)
+
+
+def verdicts(state, listed):
+    return [incidents.get(state, each.id).verdict for each in listed]
+
+
+def expect_selected(tab, incident):
+    expect(tab.locator(".selected")).to_have_attribute("data-incident", incident.id)

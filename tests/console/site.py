@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 TOKEN = "0123456789abcdef0123456789abcdef"
 START = datetime(2026, 3, 2, tzinfo=UTC)
 UPLOADER, SERVER = "10.0.1.9", "203.0.113.9"
+CALLER, CONTROLLER, DOMAIN = "10.0.1.4", "203.0.113.66", "quietharbour.example"
 FIELDS = ("uid", "service", "name", "alert", "file")
 
 
@@ -51,6 +52,27 @@ def upload():
         event(9000, *ends, event_type="tls", tls={"sni": markup("name")}),
         event(9000, *ends, event_type="alert", alert={"signature": markup("alert") + "\u202e"}),
     ]
+
+
+def beacon(check_ins=260):
+    """One a minute, each after a look-up and with a hello. One of them also makes a request."""
+    ends, name = (CALLER, CONTROLLER, 443), f"cdn.{DOMAIN}"
+    answer = {"version": 2, "type": "answer", "rrname": name, "rrtype": "A", "rcode": "NOERROR"}
+    answer["answers"] = [{"rrname": name, "rrtype": "A", "rdata": CONTROLLER}]
+    hello = {"sni": name, "subject": "CN=harbour", "issuerdn": "CN=harbour"}
+    request = {"hostname": name, "url": markup("uri"), "http_method": "POST"}
+    events = [
+        event(70, *ends, event_type="http", http=request | {"http_user_agent": "agent/1"}),
+        event(70, *ends, event_type="alert", alert={"signature": "Odd hello", "severity": 2}),
+    ]
+    for n in range(check_ins):
+        second, own = 10 + 60 * n, {"src_port": 40_000 + n, "flow_id": 10_000 + n}
+        events += [
+            event(second - 1, CALLER, "10.0.0.53", 53, event_type="dns", proto="UDP", dns=answer),
+            event(second, *ends, event_type="tls", tls=hello, **own),
+            flow(second, *ends, sent=900, received=1200, **own),
+        ]
+    return events
 
 
 def write_log(folder, events):

@@ -4,25 +4,12 @@ import re
 from dataclasses import replace
 
 import pytest
-from console.browsers import in_both_browsers
+from console.browsers import expect_selected, press, verdicts
 from console.site import FIELDS, SERVER, TOKEN, UPLOADER, markup
 from playwright.sync_api import expect
 
-from flowvane.store import history, incidents, triage
+from flowvane.store import history, triage
 from flowvane.watch import casework
-
-
-def press(tab, keys):
-    for key in keys:
-        tab.keyboard.press(key)
-
-
-def verdicts(state, listed):
-    return [incidents.get(state, each.id).verdict for each in listed]
-
-
-def expect_selected(tab, incident):
-    expect(tab.locator(".selected")).to_have_attribute("data-incident", incident.id)
 
 
 def test_without_the_token_there_is_nothing_to_see(tab, listed):
@@ -36,7 +23,6 @@ def test_the_token_leaves_the_address_bar_and_no_cookie_is_set(tab, visit, addre
     assert (tab.url, tab.context.cookies()) == (f"{address}/", [])
 
 
-@in_both_browsers
 def test_links_reloads_and_new_tabs_stay_signed_in(tab, visit, listed):
     visit("/incidents")
     tab.get_by_role("link", name=listed[0].summary).click()
@@ -50,7 +36,6 @@ def test_links_reloads_and_new_tabs_stay_signed_in(tab, visit, listed):
     expect(other.get_by_role("heading")).to_have_text("Not found")
 
 
-@in_both_browsers
 def test_a_shared_link_asks_for_the_token_and_then_opens(tab, listed):
     tab.goto(f"/incidents/{listed[0].id}")
     tab.get_by_label("Token").fill(TOKEN)
@@ -58,7 +43,15 @@ def test_a_shared_link_asks_for_the_token_and_then_opens(tab, listed):
     expect(tab.get_by_role("heading", level=1)).to_have_text(listed[0].summary)
 
 
-@in_both_browsers
+def test_the_printed_address_leads_on_to_a_shared_link(tab, visit, listed):
+    tab.goto(f"/incidents/{listed[0].id}?token=wrong")
+    expect(tab.get_by_role("alert")).to_contain_text("not this console's token")
+    tab.goto(f"/?token={TOKEN}", wait_until="commit")
+    expect(tab.get_by_role("heading", level=1)).to_have_text(listed[0].summary)
+    visit("/")
+    expect(tab.get_by_role("heading", level=1)).to_have_text("Overview")
+
+
 def test_triage_and_undo_by_keyboard(tab, visit, state, listed):
     visit("/incidents")
     press(tab, "bjjjkba")  # nothing is selected for the first key, and none waits for an answer
@@ -148,8 +141,10 @@ def test_rolling_back_and_resuming(tab, visit, state):
     tab.get_by_role("button", name="Roll back").first.click()
     expect(tab.locator("#pinned")).to_be_visible()
     assert history.active_version(state) == history.versions(state)[1].version
+    history.add_version(state, history.Models("newer than the page", 1, 0, {}))
     tab.get_by_role("button", name="Resume learning").click()
     expect(tab.locator("#pinned")).to_have_count(0)
+    assert state.fact("pinned") is None
 
 
 def test_markup_stays_text(tab, visit, cli, logs, listed, tmp_path):

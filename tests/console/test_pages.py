@@ -1,5 +1,6 @@
 """What the pages say."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -8,10 +9,13 @@ from console.site import SERVER, TOKEN, UPLOADER, markup
 from markupsafe import escape
 from starlette.testclient import TestClient
 
+import flowvane
 from flowvane.console.app import create_app
 from flowvane.incidents.drifts import Drift
 from flowvane.incidents.moves import Move
-from flowvane.store import State, drifts, history, incidents, triage, troubles
+from flowvane.outputs.questions import why_none
+from flowvane.store import State, drifts, evidence, history, incidents, segments, triage, troubles
+from flowvane.store.questions import agenda
 from flowvane.watch import casework
 
 PAGES = ["/", "/incidents", f"/hosts/{SERVER}", "/questions", "/verdicts", "/models"]
@@ -65,6 +69,68 @@ def test_trouble_at_the_source_is_shown(client, state):
     troubles.report(state, "source_silent", "udp:2055 has sent no flows")
     assert all("udp:2055 has sent no flows" in client.get(path).text for path in PAGES)
     assert "1,234 dropped" in client.get("/").text
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["killed", "stopped"])
+def test_a_watcher_that_has_gone_is_an_alert(client, state, stopped):
+    then = time.time() - 60
+    assert 'id="unwatched"' not in client.get("/").text
+    state.note(pulse={"time": then, "source": "logs", "lag": 0, "stopped": stopped}, heard=then)
+    assert all('critical" id="unwatched"' in client.get(path).text for path in PAGES)
+    assert "Unknown how much is unread" in client.get("/").text
+    state.note(heard=time.time())  # nightly scans have taken over
+    assert 'id="unwatched"' not in client.get("/").text
+
+
+def test_each_tile_leads_to_as_many_rows_as_it_counts(client, state, listed):
+    for number, score in enumerate((10, 45, 65, 85)):
+        copy = replace(listed[0], id=f"{number:012}", aliases=[], score=score)
+        casework.keep(state, [(copy, 0)])
+    tiles = re.findall(r'card tile.*href="(.*?)".*<b>(\d+)</b>', client.get("/").text)
+    assert len(tiles) == 4
+    for path, count in tiles:
+        assert client.get(path).text.count("data-incident=") == int(count) > 0
+
+
+def test_a_model_version_names_the_verdicts_that_it_learnt(client, state, listed):
+    for each in listed[:2]:
+        triage.give(state, each.id, "attack", "day shift")
+        history.add_version(state, history.Models("Verdicts changed", 1, 1, {}))
+    newest, older, *_ = client.get("/models").text.split('id="version-')[1:]
+    assert listed[1].id in newest and listed[0].id not in newest and listed[0].id in older
+
+
+def test_no_questions_says_why_and_when_more_come(client, state):
+    state.note(questions_a_day=1)
+    triage.give(state, triage.questions(state)[0].id, "attack", "day shift")
+    said = why_none(agenda(state))
+    assert "budget" in said and "UTC" in said and escape(said) in client.get("/questions").text
+
+
+def test_years_apart_the_axis_has_both_dates_and_a_day_is_a_day(client, state):
+    history.add_hours(state, [(425_000, 7, 1, 0, 0, 0)], settled=True)
+    assert "2018" not in client.get("/?period=day").text
+    labels = re.findall(r'dy="17">(.*?)<', client.get("/?period=all").text)
+    assert {"2018-06-26", "2026-03-02"} <= set(labels)
+
+
+def test_every_listed_incident_keeps_its_flows(client, state, listed, monkeypatch):
+    monkeypatch.setattr(evidence, "_MOST_LOW", 0)
+    monkeypatch.setattr(evidence, "_AT_ONCE", 2)
+    state.rows("UPDATE records SET flows = NULL")
+    assert 'class="flows"' in client.get(f"/incidents/{listed[0].id}").text
+    evidence.gather(state, listed[1:])
+    segments.evict(state, segments.FLOWS, before_hour=2**31)
+    assert all(len(evidence.flows_of(state, each.id)) for each in listed[1:])
+    assert "No flows are kept" in client.get(f"/incidents/{listed[0].id}").text
+
+
+def test_a_nightly_run_keeps_flows_until_its_incidents_have_them(logs, tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "RECENT_FLOWS", 0)
+    found = flowvane.scan(logs, state=tmp_path).incidents
+    with State(tmp_path) as state:
+        assert found and all(len(evidence.flows_of(state, each.id)) for each in found)
+        assert not segments.listed(state, segments.FLOWS)
 
 
 def test_drift_is_marked_on_the_chart(client, state):

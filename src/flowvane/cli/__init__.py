@@ -16,6 +16,7 @@ from typer.core import TyperGroup
 
 from flowvane.cli import (
     backup,
+    cases,
     console,
     demo,
     detector,
@@ -62,6 +63,7 @@ _SHORT_HELP: dict[Callable[..., None], str] = {
     scan.incidents: "List the incidents in a state folder, worst first.",
     watch.questions: "List the questions that are waiting, and why each is asked.",
     watch.verdict: "Mark an incident as benign or an attack, or undo that.",
+    cases.allow: "List, add or remove the domains that a state folder allows.",
     watch.models: "List a state folder's model versions, or roll back to one.",
     backup.backup: "Copy a state folder to one file, also while it is watched.",
     detector.train: "Train a detector on tables or flow logs.",

@@ -1,6 +1,5 @@
 """`flowvane watch`, and the commands that look after its state folder."""
 
-import getpass
 import json
 import os
 import signal
@@ -12,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from flowvane.cli import options as shared
+from flowvane.cli.cases import Analyst, author
 from flowvane.cli.config import Config, thresholds
 from flowvane.cli.forward import ConsoleUrl, Forward, TestForward, try_targets
 from flowvane.cli.scan import Id
@@ -120,6 +120,7 @@ def verdict(
     id: Id,
     answer: Annotated[Answer, Argument(metavar="benign|attack|undo", case_sensitive=False)],
     state: shared.State,
+    analyst: Analyst = None,
 ) -> None:
     """Say what an incident is. Benign quiets that conduct; attack raises look-alikes."""
     from flowvane.incidents.effects import describe
@@ -128,10 +129,10 @@ def verdict(
 
     with State(state) as opened:
         if answer == Answer.UNDO:
-            changed = triage.undo(opened, id, getpass.getuser())
+            changed = triage.undo(opened, id, author(analyst))
         else:
             label: Label = "benign" if answer == Answer.BENIGN else "attack"
-            changed = triage.give(opened, id, label, getpass.getuser())
+            changed = triage.give(opened, id, label, author(analyst))
     for incident in changed:
         standing = f"marked {incident.verdict}" if incident.verdict else incident.severity
         print(printable(f"{incident.id}  now {standing}: {incident.summary}"))

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from flowvane.console import api, pages
+from flowvane.console import actions, api, pages
 from flowvane.console.asking import Asked, refused_as
 from flowvane.console.guard import Guard, session_of
 from flowvane.console.metrics import metrics
@@ -24,6 +24,9 @@ from flowvane.store.listings import snapshot
 Handler = Callable[[Asked], Response]
 
 _LARGEST_BODY = 4096
+#: A note, or a list of incidents, may have this many bytes.
+_ROOMY_BODY = 65_536
+_ROOMY = (actions.add_note, actions.give_verdicts)
 _HANDLERS: dict[str, Handler] = {
     "GET /": pages.overview,
     "GET /incidents": pages.queue,
@@ -36,7 +39,15 @@ _HANDLERS: dict[str, Handler] = {
     "GET /api/status": api.status,
     "GET /api/incidents": api.incidents,
     "GET /api/incidents/{id}": api.incident,
-    "POST /api/incidents/{id}/verdict": api.give_verdict,
+    "POST /api/incidents/{id}/verdict": actions.give_verdict,
+    "POST /api/incidents/{id}/notes": actions.add_note,
+    "POST /api/incidents/{id}/close": actions.close,
+    "POST /api/incidents/{id}/reopen": actions.reopen,
+    "POST /api/verdicts": actions.give_verdicts,
+    "POST /api/verdicts/undo": actions.undo_verdicts,
+    "GET /api/allowed": actions.allowed_domains,
+    "POST /api/allowed": actions.allow,
+    "POST /api/allowed/remove": actions.disallow,
     "GET /api/verdicts": api.verdicts,
     "GET /api/questions": api.questions,
     "GET /api/drifts": api.drifts,
@@ -46,6 +57,8 @@ _HANDLERS: dict[str, Handler] = {
 _ASSETS = {
     "session.js": "text/javascript",
     "console.css": "text/css",
+    "live.js": "text/javascript",
+    "actions.js": "text/javascript",
     "console.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
@@ -82,7 +95,8 @@ def _route(folder: Path, line: str, handle: Handler) -> Route:
     async def endpoint(request: Request) -> Response:
         return await run_in_threadpool(answer, request, await request.body())
 
-    return Route(path, endpoint, methods=[method], max_body_size=_LARGEST_BODY)
+    largest = _ROOMY_BODY if handle in _ROOMY else _LARGEST_BODY
+    return Route(path, endpoint, methods=[method], max_body_size=largest)
 
 
 def _refuse(request: Request, error: Any) -> Response:
@@ -93,5 +107,6 @@ def _refuse(request: Request, error: Any) -> Response:
         phrase=HTTPStatus(error.status_code).phrase,
         detail=error.detail,
         session=session_of(request),
+        wrong_token="token" in request.query_params,
     )
     return HTMLResponse(html, error.status_code, error.headers)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import ip_address, ip_network
 from typing import Any, TypeVar
 
@@ -14,10 +15,12 @@ from flowvane import addresses
 from flowvane.errors import FlowvaneError
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.rules import KINDS
-from flowvane.store import State, incidents
+from flowvane.store import State, decisions, incidents
 from flowvane.store.listings import Filter, Order, Standing
 
 Choice = TypeVar("Choice", bound=str)
+
+_SEVERITIES = [*Severity, *(f"{each}-only" for each in Severity)]
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,11 @@ class Asked:
         """`usual` fills in what the query leaves out."""
         query = self.request.query_params
         host = self.request.path_params.get("host") or query.get("host")
+        severity = self.choice("severity", _SEVERITIES, usual.severity)
         return Filter(
             standing=self.choice("standing", list(Standing), usual.standing),
-            severity=self.choice("severity", list(Severity), usual.severity),
+            severity=Severity(severity.removesuffix("-only")),
+            exactly=severity.endswith("-only"),
             kind=self.choice("kind", KINDS, usual.kind),
             host=_canonical(host) if host else usual.host,
             search=query.get("search", "").strip(),
@@ -56,10 +61,35 @@ class Asked:
 
     def field(self, name: str) -> Any:
         """One member of a JSON body."""
+        if name not in self._members:
+            raise HTTPException(400, f'the body must be a JSON object with "{name}"')
+        return self._members[name]
+
+    def text(self, name: str) -> str:
+        if type(given := self.field(name)) is not str:
+            raise HTTPException(400, f"{name} must be text")
+        return given
+
+    def optional_text(self, name: str) -> str | None:
+        return None if self._members.get(name) is None else self.text(name)
+
+    def author(self) -> str:
+        """The analyst's name if one is given, and else `console` or `api`."""
+        with refused_as(400):
+            return decisions.analyst(self.optional_text("analyst") or self.request.state.author)
+
+    @cached_property
+    def _members(self) -> dict[str, Any]:
         try:
-            return json.loads(self.body)[name]
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise HTTPException(400, f'the body must be a JSON object with "{name}"') from None
+            members = json.loads(self.body or "{}")
+            json.dumps(members, ensure_ascii=False).encode()  # half a character cannot be stored
+        except (ValueError, RecursionError):
+            members = None
+        if type(members) is not dict:
+            raise HTTPException(
+                400, 'the body must be a JSON object, such as {"verdict": "benign"}'
+            )
+        return members
 
 
 def one_of(name: str, given: object, choices: list[Choice]) -> Choice:

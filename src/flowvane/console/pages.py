@@ -1,5 +1,7 @@
 """The console's pages: each gathers what its template shows."""
 
+import math
+from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
 
@@ -8,39 +10,54 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from flowvane.console.asking import Asked
 from flowvane.console.guard import session_of
 from flowvane.console.portrait import portrait
-from flowvane.incidents.incident import Severity
+from flowvane.incidents.incident import Incident, Severity
 from flowvane.outputs.questions import why_none
 from flowvane.outputs.views import environment
 from flowvane.rules import KINDS
-from flowvane.store import drifts, evidence, history, listings
-from flowvane.store.listings import Filter, Standing
+from flowvane.store import allowed, cases, decisions, drifts, evidence, history, listings, triage
+from flowvane.store.listings import Filter, Order, Standing
 from flowvane.store.questions import agenda
-from flowvane.store.status import status
+from flowvane.store.status import status, unwatched_since
+
+
+def _groups(listed: list[Incident]) -> list[list[Incident]]:
+    """The sets of two or more unjudged incidents that share a kind and a severity."""
+    alike = defaultdict(list)
+    for each in listed:
+        if not each.verdict:
+            alike[each.kind, each.severity].append(each)
+    return [group for group in alike.values() if len(group) > 1]
+
 
 TEMPLATES = environment("flowvane.console", linked=True)
 TEMPLATES.filters |= {
     "from_seconds": partial(datetime.fromtimestamp, tz=UTC),
     "from_iso": datetime.fromisoformat,
     "portrait": portrait,
+    "stamp": decisions.stamp,
+    "groups": _groups,
 }
 TEMPLATES.globals["kinds"] = [("", "Any kind")] + [
     (kind, kind.replace("_", " ").capitalize()) for kind in KINDS
 ]
 
-#: How many of the latest hours with traffic the overview draws.
-_PERIODS = {"day": 24, "week": 168, "all": 100_000}
+#: How many hours the overview draws, back from the latest with traffic.
+_PERIODS = {"day": 24, "week": 168, "all": math.inf}
+_CONFIRMED = Filter(Standing.CONFIRMED, Severity.LOW, order=Order.NEWEST)
 
 
 def overview(asked: Asked) -> Response:
     period = asked.choice("period", list(_PERIODS), "week")
+    hours = history.hours(asked.state)
     return _page(
         asked,
         "overview.html",
         periods=_PERIODS,
         period=period,
-        hours=history.hours(asked.state)[-_PERIODS[period] :],
+        hours=[each for each in hours if hours[-1].hour - each.hour < _PERIODS[period]],
         drifts=drifts.listed(asked.state),
         worst=listings.search(asked.state, Filter())[0],
+        confirmed=listings.search(asked.state, _CONFIRMED)[0],
     )
 
 
@@ -56,14 +73,21 @@ def incident(asked: Asked) -> Response:
     found = asked.incident()
     if found.id != asked.request.path_params["id"]:
         return RedirectResponse(f"/incidents/{found.id}")
-    waiting = listings.search(asked.state, Filter())[0].items if found.verdict else []
+    waiting = listings.search(asked.state, Filter())[0].items
+    others = [each for each in waiting if each.id != found.id]
+    later = [each for each in others if each.rank > found.rank]
     return _page(
         asked,
         "incident.html",
-        following=next(iter(waiting), None),
+        following=next(iter(later + others), None),
         incident=found,
         withdrawn=listings.is_withdrawn(asked.state, found.id),
-        flows=evidence.flows_of(asked.state, found.id),
+        flows=evidence.flows_to_show(asked.state, found),
+        stage=cases.stage(asked.state, found),
+        journal=cases.journal(asked.state, found.id),
+        longest_note=cases.LONGEST_NOTE,
+        standing=found.verdict and triage.standing(asked.state, found),
+        allowed=[each.domain for each in allowed.listed(asked.state)],
         log=listings.verdicts_on(asked.state, found),
     )
 
@@ -74,12 +98,14 @@ def questions(asked: Asked) -> Response:
 
 
 def verdicts(asked: Asked) -> Response:
-    return _page(asked, "verdicts.html", page=listings.verdict_log(asked.state, asked.page()))
+    log = listings.verdict_log(asked.state, asked.page())
+    return _page(asked, "verdicts.html", page=log, allowed=allowed.listed(asked.state))
 
 
 def models(asked: Asked) -> Response:
     versions, changes = history.versions(asked.state), drifts.listed(asked.state)
-    return _page(asked, "models.html", versions=versions, drifts=changes)
+    lessons = listings.lessons(asked.state, versions)
+    return _page(asked, "models.html", versions=versions, lessons=lessons, drifts=changes)
 
 
 def _listing(asked: Asked, template: str, usual: Filter) -> Response:
@@ -94,6 +120,8 @@ def _page(asked: Asked, template: str, **shown: object) -> Response:
         session=session_of(asked.request),
         status=status(asked.state),
         waiting=listings.waiting(asked.state),
+        closed=cases.closed_ids(asked.state),
+        unwatched_since=unwatched_since(asked.state),
         **shown,
     )
     return HTMLResponse(html.encode(errors="backslashreplace"))

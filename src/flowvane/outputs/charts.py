@@ -96,18 +96,20 @@ def _slots(hours: list[int], step: int) -> list[int | None]:
 
 
 def _labels(x: dict[int, float], step: int, width: float) -> list[Label]:
-    """At round times and after each cut, where there is room."""
+    """At round times, where there is room. Each stretch between cuts begins with its date."""
     every = next((s for s in _STEPS if s / step * width >= _LABEL_WIDTH), _STEPS[-1])
     years = {time_of(hour * HOUR).year for hour in (min(x), max(x))}
     day = "%Y-%m-%d" if len(years) > 1 else "%b %d"
+    starts = [hour for hour in x if hour - step not in x]
+    round_times = [hour for hour in x if hour % every == 0 and x[hour] < 100 - _LABEL_WIDTH / 2]
+    dated = starts if len(starts) > 1 or all(hour % 24 for hour in round_times) else []
     labels: list[Label] = []
-    for hour, at in x.items():
-        resumed = hour - step not in x and at > 0
-        room = not labels or at - labels[-1].at >= _LABEL_WIDTH
-        if (resumed or hour % every == 0) and room and at < 100 - _LABEL_WIDTH / 2:
-            form = day if resumed or hour % 24 == 0 else "%H:%M"
+    for hour in dated + round_times:
+        at = min(x[hour], 100 - _LABEL_WIDTH / 2)
+        if all(abs(at - label.at) >= _LABEL_WIDTH for label in labels):
+            form = day if hour in dated or hour % 24 == 0 else "%H:%M"
             labels.append(Label(at, format(time_of(hour * HOUR), form)))
-    return labels
+    return sorted(labels)
 
 
 def _ruled(largest: int, log: bool) -> tuple[int, int, int]:

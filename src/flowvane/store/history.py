@@ -123,6 +123,11 @@ def roll_back(state: State, version: int) -> None:
         state.note(pinned=None if version == known[0] else version)
 
 
+def resume_learning(state: State) -> None:
+    """Judge with the newest version, whichever that is by now."""
+    state.note(pinned=None)
+
+
 def _model(state: State, version: int | None, name: str) -> Arrays | None:
     packed = state.value(
         "SELECT packed FROM version_models WHERE version = ? AND name = ?", version, name

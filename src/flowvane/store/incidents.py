@@ -9,12 +9,14 @@ from flowvane.errors import FlowvaneError
 from flowvane.incidents import drifts, portraits
 from flowvane.incidents.incident import Incident, Trace
 from flowvane.incidents.scores import with_verdicts
-from flowvane.store import verdicts
+from flowvane.store import cases, verdicts
 from flowvane.store.database import State, any_of
 
 _IN = "IN (SELECT value FROM json_each(?))"
 _MOST_COMPARED = 10_000
-_UNJUDGED = "id NOT IN (SELECT incident FROM verdicts)"
+#: A verdict keeps the id that its incident had at the time, which may now be an alias.
+_UNTOUCHED = """id NOT IN (SELECT incident FROM journal) AND id NOT IN (
+    SELECT id FROM verdicts CROSS JOIN links ON links.kind = 'alias' AND name = incident)"""
 
 
 class Stored(NamedTuple):
@@ -72,8 +74,8 @@ def as_found(state: State, ids: Iterable[str]) -> list[Incident]:
     return [Incident.from_record(json.loads(row["record"])) for row in rows]
 
 
-def look_alikes(state: State, trace: Trace) -> list[str]:
-    """The recent incidents that are close to this trace, or to one with a verdict in force.
+def look_alikes(state: State, traces: list[Trace]) -> list[str]:
+    """The recent incidents that are close to these traces, or to one with a verdict in force.
 
     Each verdict changes what the features weigh, and so may move the look-alikes of all the others.
     """
@@ -83,7 +85,7 @@ def look_alikes(state: State, trace: Trace) -> list[str]:
         ORDER BY last_seen DESC LIMIT ?""",
         _MOST_COMPARED,
     )
-    judged = [trace, *(each.trace for each in verdicts.in_force(state).given)]
+    judged = [*traces, *(each.trace for each in verdicts.in_force(state).given)]
     near = may_be_alike(
         portraits.restored([json.loads(portrait) for _, portrait in rows]),
         portraits.restored([each.portrait for each in judged]),
@@ -132,8 +134,9 @@ def write(state: State, stored: Stored, seen: Incident, interest: float) -> None
     )
 
 
-def fold_into(state: State, id: str, others: Iterable[str]) -> None:
-    """The others go, and their ids lead to this one."""
+def fold_into(state: State, id: str, others: list[str]) -> None:
+    """The others go. Their ids lead to this one, which takes over their case work."""
+    cases.hand_over(state, id, others)
     state.rows(
         f"""INSERT OR IGNORE INTO links SELECT kind, name, ? FROM links
         WHERE kind = 'alias' AND id {_IN}""",
@@ -183,10 +186,10 @@ def note_announced(state: State, announced: Iterable[Incident]) -> None:
 
 
 def prune(state: State, before: float, below: float, most: int) -> None:
-    """Of the incidents without a verdict that score less than `below`, drop those last seen
-    `before` that time, and all but the worst `most`.
+    """Of the incidents without a verdict or case work that score less than `below`, drop those
+    last seen `before` that time, and all but the worst `most`.
     """
-    lesser = f"score < ? AND {_UNJUDGED}"
+    lesser = f"score < ? AND {_UNTOUCHED}"
     state.rows(f"DELETE FROM incidents WHERE last_seen < ? AND {lesser}", before, below)
     state.rows(
         f"""DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE {lesser}

@@ -11,8 +11,9 @@ from enum import StrEnum
 from typing import Generic, NamedTuple, TypeVar
 
 from flowvane.incidents.incident import Incident, Severity
-from flowvane.store import incidents, triage
+from flowvane.store import cases, incidents, triage
 from flowvane.store.database import State
+from flowvane.store.history import Version
 
 PAGE_SIZE = 50
 
@@ -20,9 +21,11 @@ Item = TypeVar("Item")
 
 
 class Standing(StrEnum):
-    """An incident is `open` until a verdict covers it."""
+    """The three stages of `cases`, the two verdicts, or anything."""
 
     OPEN = "open"
+    CONFIRMED = "confirmed"
+    CLOSED = "closed"
     ATTACK = "attack"
     BENIGN = "benign"
     ALL = "all"
@@ -34,7 +37,9 @@ class Order(StrEnum):
 
 
 _STANDINGS = {
-    Standing.OPEN: "verdict IS NULL",
+    Standing.OPEN: f"verdict IS NULL AND NOT {cases.CLOSED}",
+    Standing.CONFIRMED: f"verdict = 'attack' AND NOT {cases.CLOSED}",
+    Standing.CLOSED: f"(verdict = 'benign' OR {cases.CLOSED})",
     Standing.ATTACK: "verdict = 'attack'",
     Standing.BENIGN: "verdict = 'benign'",
     Standing.ALL: "true",
@@ -54,6 +59,8 @@ class Filter:
     #: Part of the summary, or a whole id or address.
     search: str = ""
     order: Order = Order.WORST
+    #: Whether higher severities are left out too.
+    exactly: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,12 +109,12 @@ def search(state: State, wanted: Filter, page: int = 1) -> tuple[Page[Incident],
 
 
 def waiting(state: State) -> dict[Severity, int]:
-    """How many incidents of each severity have no verdict, the worst first."""
+    """How many incidents of each severity are open, the worst first."""
     counts, ceiling = {}, math.inf
     for severity in reversed(Severity):
         counts[severity] = state.value(
-            """SELECT count(*) FROM incidents
-            WHERE withdrawn = 0 AND verdict IS NULL AND score >= ? AND score < ?""",
+            f"""SELECT count(*) FROM incidents
+            WHERE withdrawn = 0 AND {_STANDINGS[Standing.OPEN]} AND score >= ? AND score < ?""",
             *(severity.floor, ceiling),
         )
         ceiling = severity.floor
@@ -128,6 +135,20 @@ def verdict_log(state: State, page: int = 1) -> Page[Logged]:
     return Page([_logged(row) for row in rows], number, pages, total)
 
 
+def lessons(state: State, versions: list[Version]) -> dict[int, list[tuple[Logged, bool]]]:
+    """For each version, the verdicts given (True) or undone (False) since the one before it."""
+    log = [_logged(row) for row in state.rows("SELECT * FROM verdicts ORDER BY number")]
+    events = [(each.time, each, True) for each in log]
+    events += [(each.undone, each, False) for each in log if each.undone]
+    times = {each.version: each.time for each in versions}
+    # Where the version before has been dropped, there is no telling what came between.
+    return {
+        version: [event[1:] for event in events if times.get(version - 1, 0) < event[0] <= time]
+        for version, time in times.items()
+        if version == 1 or version - 1 in times
+    }
+
+
 def verdicts_on(state: State, incident: Incident) -> list[Logged]:
     """Those given on it or on the same conduct elsewhere, the newest first."""
     return [_logged(row) for row in triage.bearing_on(state, incident)]
@@ -135,6 +156,10 @@ def verdicts_on(state: State, incident: Incident) -> list[Logged]:
 
 def _conditions(wanted: Filter) -> tuple[str, list[object]]:
     tests, values = ["withdrawn = 0 AND score >= ?"], list[object]([wanted.severity.floor])
+    higher = [each.floor for each in Severity if each.floor > wanted.severity.floor]
+    if wanted.exactly and higher:
+        tests.append("score < ?")
+        values.append(min(higher))
     if wanted.kind:
         tests.append("kind = ?")
         values.append(wanted.kind)

@@ -21,7 +21,7 @@ from flowvane.incidents.questions import (
     Question,
     chosen,
 )
-from flowvane.store import controls, drifts, incidents
+from flowvane.store import cases, controls, drifts, incidents
 from flowvane.store.database import State, any_of
 
 #: An answer counts against the budget for a day, or for this many hours of traffic if they pass
@@ -31,7 +31,7 @@ _DAY, _TRAFFIC_HOURS = 86_400, 20
 _JUDGED = 100
 
 _IN = "IN (SELECT value FROM json_each(?))"
-_OPEN = "withdrawn = 0 AND verdict IS NULL"
+_OPEN = f"withdrawn = 0 AND verdict IS NULL AND NOT {cases.CLOSED}"
 _POOL = f"FROM incidents WHERE {_OPEN} AND interest > 0 AND id NOT {_IN} AND last_seen >= ?"
 
 

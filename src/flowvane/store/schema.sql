@@ -117,6 +117,31 @@ CREATE TABLE IF NOT EXISTS verdicts (
     undone_by TEXT
 );
 
+-- Notes on incidents, and their closings and reopenings. `incident` follows every folding.
+CREATE TABLE IF NOT EXISTS journal (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    time REAL NOT NULL,
+    incident TEXT NOT NULL,
+    author TEXT NOT NULL,
+    action TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS journal_by_incident ON journal (incident);
+
+-- How far each incident had come when it was closed.
+CREATE TABLE IF NOT EXISTS closures (
+    id TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+    flows INTEGER NOT NULL,
+    last_seen REAL NOT NULL
+) WITHOUT ROWID;
+
+-- Domains that an analyst always allows.
+CREATE TABLE IF NOT EXISTS allowed (
+    domain TEXT PRIMARY KEY,
+    time REAL NOT NULL,
+    author TEXT NOT NULL
+) WITHOUT ROWID;
+
 -- Each hour's counts, with those of rows that are not settled apart. Its times are microseconds.
 CREATE TABLE IF NOT EXISTS hours (
     hour INTEGER NOT NULL,

@@ -1,12 +1,12 @@
 """How a state folder and its watcher are doing."""
 
 import time
-from datetime import UTC, datetime
 from typing import Any
 
 from flowvane.incidents.incident import Severity
 from flowvane.store import history, outbox, triage, troubles
 from flowvane.store.database import FORMAT_VERSION, State
+from flowvane.text import iso_time
 
 #: A watcher writes its pulse every few seconds; one this old has stopped.
 _STALE_SECONDS = 20
@@ -14,7 +14,6 @@ _STALE_SECONDS = 20
 
 def status(state: State) -> dict[str, Any]:
     counts, pulse = state.fact("counts", {}), state.fact("pulse", {})
-    watching = not pulse.get("stopped", True) and time.time() - pulse["time"] < _STALE_SECONDS
     wrong = troubles.current(state)
     silence = next((each for each in wrong if each.cause == "source_silent"), None)
     version = history.active_version(state)
@@ -37,7 +36,7 @@ def status(state: State) -> dict[str, Any]:
         "unreviewed_flows": counts.get("flows", 0) - state.fact("flows_reviewed", 0),
         "latest_flow": _iso(counts.get("latest")),
         "source": pulse.get("source"),
-        "watching": watching,
+        "watching": _is_alive(pulse),
         "silent_since": _iso(state.fact("heard", silence.since)) if silence else None,
         "troubles": [
             {"cause": each.cause, "since": _iso(each.since), "message": each.message}
@@ -56,9 +55,20 @@ def status(state: State) -> dict[str, Any]:
     }
 
 
-def _iso(seconds: float | None) -> str | None:
-    return (
-        None
-        if seconds is None
-        else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+def unwatched_since(state: State) -> float | None:
+    """When a watcher was last heard from, if it has gone and nothing has taken in flows since."""
+    pulse = state.fact("pulse", {})
+    if _is_alive(pulse) or "time" not in pulse:
+        return None
+    taken_over = state.fact("heard", 0) > pulse["time"] + (
+        0 if pulse["stopped"] else _STALE_SECONDS
     )
+    return None if taken_over else pulse["time"]
+
+
+def _is_alive(pulse: dict[str, Any]) -> bool:
+    return not pulse.get("stopped", True) and time.time() - pulse["time"] < _STALE_SECONDS
+
+
+def _iso(seconds: float | None) -> str | None:
+    return None if seconds is None else iso_time(seconds)

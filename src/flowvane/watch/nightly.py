@@ -17,7 +17,7 @@ from flowvane.features.summaries import HOUR
 from flowvane.incidents.incident import Incident
 from flowvane.outputs.sinks import Sink
 from flowvane.readers import Follower, ReadOptions, Tally
-from flowvane.store import State, history, incidents, troubles
+from flowvane.store import State, history, incidents, segments, troubles
 from flowvane.text import span
 from flowvane.watch import casework
 from flowvane.watch.clock import KEEP_DAYS
@@ -84,6 +84,7 @@ def catch_up(
         troubles.clear(state, "source_gone", "The input is there.")
         troubles.clear(state, "list_unreadable", "The lists can be read again.")
         _review(state, settings, workers)
+        segments.drop_older_flows(state)
         _check_silence(state, began, 60 * silence_minutes)
         due = casework.news(state)
         hours = pl.DataFrame(history.hours_with_times(state), HOURS, orient="row")

@@ -76,6 +76,8 @@ class Recorder:
         self.counts["late"] += len(batch.flows) - timely
         with self._state.transaction():
             self._commit(writes, positions)
+            if self._by_time:  # a nightly run keeps them until its incidents have their copies
+                segments.drop_older_flows(self._state)
             self._note_lateness(len(batch.flows), timely)
             if len(batch.flows) or (only_events and len(batch.events)):
                 self._state.note(heard=time.time())
@@ -135,7 +137,6 @@ class Recorder:
                 else:
                     placed = write._replace(through=segments.newest(state))
                     state.note(checkpoints=[*state.fact("checkpoints", []), placed])
-            segments.drop_older_flows(state)
             state.note(clock=asdict(self.clock), counts=self.counts)
             if positions:  # a live source has none, and must not wipe those of files
                 state.note(positions=positions)

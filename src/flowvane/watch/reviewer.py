@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import polars as pl
 from flowvane.engine.settings import Settings
 from flowvane.features import summaries
 from flowvane.incidents.findings import rules_fingerprint
-from flowvane.store import State, findings, history, segments, verdicts
+from flowvane.store import State, allowed, findings, history, segments, verdicts
 from flowvane.store.ledger import Ledger
 from flowvane.store.segments import Packed
 from flowvane.watch import baselines, casework, second_looks, upkeep
@@ -54,6 +55,8 @@ class Reviewer:
 
     def __init__(self, state: State, settings: Settings, workers: Workers) -> None:
         self._state, self._upkeep = state, Upkeep(state.folder, settings, Ledger(), workers)
+        self._settings = settings
+        self._allowed: list[str] = []
         self._draft: Draft | None = None
         self._drafted_with: object = None
         self._spare_after = self._behind_after = 0.0
@@ -70,9 +73,10 @@ class Reviewer:
         return waiting_checkpoints(self._state)
 
     def use(self, settings: Settings) -> None:
-        self._upkeep = Upkeep(
-            self._state.folder, settings, self._upkeep.stored, self._upkeep.workers
-        )
+        """Judge with these settings, and with the domains that the state folder allows."""
+        self._settings, known = settings, settings.knowledge
+        known = replace(known, allow=known.allow.with_domains(self._allowed))
+        self._upkeep = replace(self._upkeep, settings=replace(settings, knowledge=known))
 
     def finish(self) -> None:
         """Do all that there is to do, on this thread."""
@@ -222,6 +226,9 @@ class Reviewer:
     def _notice_changes(self) -> None:
         """What has been settled is judged again when a list, a setting or a model changes."""
         state = self._state
+        if self._allowed != (domains := [each.domain for each in allowed.listed(state)]):
+            self._allowed = domains
+            self.use(self._settings)
         settings, pinned = self._upkeep.settings, state.fact("pinned")
         if self._models != (models := (history.active_version(state), pinned)):
             confirmed = baselines.knowledge_of(state, settings.knowledge).confirmed

@@ -1,143 +1,94 @@
-// Keyboard triage and live updates. The server renders every page; this only fetches it again.
+// Triage by keyboard and by pointer: which incident is meant, and what is done to it.
 
-import { credentials } from "/session.js";
+import * as actions from "/actions.js";
+import { $, PATIENCE_MS, dropWaitingSteps, hasJustChanged, inTurn, keepFresh, refresh, selected, showToast, stampOf } from "/live.js";
 
-const REFRESH_MS = 3000;
-const SETTLE_MS = 1000;
-const PATIENCE_MS = 15000;
+const NAME = "flowvane-analyst";
 
-const $ = (selector, within = document) => within.querySelector(selector);
 const rows = () => [...document.querySelectorAll("[data-incident]:not([data-always-selected])")];
 const rowOf = (id) => rows().find((row) => row.dataset.incident === id);
-const selected = () => $("[data-always-selected]") ?? $(".selected");
 
-/** The verdicts given on this page, the latest last. */
-const given = [];
-let lastHtml;
-let lastPointed = 0;
-
-// Each step waits for the one before, so that quick keys act on the rows they were meant for.
-let steps = Promise.resolve();
-function inTurn(step) {
-  steps = steps.then(step).catch((error) => showToast(`That did not work: ${error.message}`));
-  return steps;
-}
+/** Once the next page is on its way, keys are meant for that one, and this one ignores them. */
+let leftAt = 0;
 
 // ---- Selection
 
-function select(row) {
-  if (!row) return;
+function mark(row) {
   $(".selected")?.classList.remove("selected");
   row.classList.add("selected");
+  history.replaceState(row.dataset.incident, ""); // so Back returns to it
+}
+
+function select(row) {
+  if (!row) return;
+  mark(row);
   $("a.summary", row).focus({ preventScroll: true }); // so Enter opens it
   row.scrollIntoView({ block: "nearest" });
-  history.replaceState(row.dataset.incident, ""); // so Back returns to it
 }
 
 function move(by) {
   const all = rows();
   const place = all.indexOf($(".selected"));
-  if (by > 0 && place === all.length - 1) $("a[rel=next]")?.click();
+  if (by > 0 && place === all.length - 1) leave($("a[rel=next]"));
   else if (place < 0) select(all.find((row) => row.getBoundingClientRect().top > 0));
   else select(all[place + by]);
 }
 
-// ---- Live updates
-
-const keyOf = (node) => `${node.nodeName} ${node.id || node.dataset?.incident || ""}`;
-
-/** Change `old` to match `fresh` in place, which keeps focus, scrolling and what is unfolded. */
-function patch(old, fresh) {
-  if (old.isEqualNode(fresh) || old.nodeName === "FORM") return;
-  if (!(old instanceof Element)) return void (old.nodeValue = fresh.nodeValue);
-  if (old.matches(".selected")) fresh.classList.add("selected");
-  if (old.nodeName === "DETAILS") fresh.open = old.open;
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
-
-  const spare = Map.groupBy([...old.childNodes], keyOf);
-  const children = [...fresh.childNodes].map((child) => {
-    const kept = spare.get(keyOf(child))?.shift();
-    if (kept) patch(kept, child);
-    return kept ?? child;
-  });
-  for (const unused of [...spare.values()].flat()) unused.remove();
-  children.forEach((child, place) => {
-    if (old.childNodes[place] !== child) old.insertBefore(child, old.childNodes[place] ?? null);
-  });
-}
-
-async function refresh() {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(location.href, { signal, headers: credentials() }).catch(() => null);
-  const html = await response?.text();
-  const page = new DOMParser().parseFromString(html ?? "", "text/html");
-  const cause = $(".refusal p", page)?.textContent ?? "The console is not answering.";
-  $("#trouble").textContent = `Not up to date. ${cause}`;
-  $("#trouble").hidden = Boolean(response?.ok);
-  if (!response?.ok || html === lastHtml) return;
-  lastHtml = html;
-
-  // The selected row, or else the one under the pointer, stays where it is on the screen.
-  const focused = document.activeElement;
-  const anchor = $(".selected") ?? $("[data-incident]:hover");
-  const top = anchor?.getBoundingClientRect().top;
-  patch($("#live"), $("#live", page));
-  if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
-  focused.focus({ preventScroll: true });
-}
-
-async function keepFresh() {
-  const busy = Date.now() - lastPointed < SETTLE_MS; // a button must not move as it is aimed at
-  if (!document.hidden && !busy) await inTurn(refresh);
-  setTimeout(keepFresh, busy ? SETTLE_MS : REFRESH_MS);
+function leave(link) {
+  if (!link) return;
+  leftAt = Date.now();
+  dropWaitingSteps();
+  link.click();
 }
 
 // ---- Verdicts
 
-async function post(path, body) {
-  const request = { method: "POST", headers: credentials(), body: JSON.stringify(body) };
-  const response = await fetch(path, request);
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
-}
-
-function showToast(message) {
-  $("#toast span").textContent = message;
-  $("[data-undo-last]").hidden = !given.length;
-  $("#toast").hidden = false;
-}
-
-async function answer(id, verdict) {
-  const { incident, also_changed } = await post(`/api/incidents/${id}/verdict`, { verdict });
-  if (verdict !== "undo") given.push(id);
-  const others = also_changed.length ? ` That also changed ${also_changed.length} like it.` : "";
-  await refresh();
-  showToast(`${verdict === "undo" ? "Undone" : `Marked ${verdict}`}: ${incident.summary}.${others}`);
-}
-
-async function judge(row, verdict) {
-  if (!row || row.querySelector(".tag." + verdict)) return;
+async function judge(row, verdict, stamp) {
   const all = rows();
   const place = all.indexOf(row);
   const nearest = [...all.slice(place + 1), ...all.slice(0, place).reverse()];
-  await answer(row.dataset.incident, verdict);
+  await actions.give({ [row.dataset.incident]: stamp }, verdict);
   select(nearest.find((each) => each.isConnected));
 }
 
-async function undo(id) {
-  if (!id) return;
-  if (given.includes(id)) given.splice(given.lastIndexOf(id), 1);
-  await answer(id, "undo");
-  select(rowOf(id));
+/** A key changes a verdict only on the incident's own page, where that verdict is in plain view. */
+function judgeSelected(verdict) {
+  const row = selected();
+  if (!row) return;
+  const { label, stamp } = $("[data-stamp]", row).dataset;
+  if (hasJustChanged()) throw new Error("this incident has just changed; look again");
+  if (label === verdict || (label && rows().includes(row))) return showToast(`It is already marked ${label}.`);
+  return judge(row, verdict, stamp);
 }
 
-async function useModel(version) {
-  await post("/api/models/active", { version });
-  await refresh();
+const undo = (step) => inTurn(async () => select(rowOf(await step())));
+
+// ---- Ticking several
+
+/** The stamp that each box's incident had when it was ticked. */
+const ticked = new WeakMap();
+
+function tick(box, checked) {
+  if (!box || box.disabled) return;
+  box.checked = checked;
+  ticked.set(box, stampOf(box.closest("[data-incident]")));
+}
+
+const idOf = (box) => box.closest("[data-incident]").dataset.incident;
+const boxes = (which) => [...document.querySelectorAll(`.tick:enabled${which}`)];
+
+/** Tick a group, or the whole page. If all of it is ticked already, untick it. */
+function tickGroup(ids) {
+  const group = boxes("").filter((box) => !ids || ids.split(" ").includes(idOf(box)));
+  const checked = !group.every((box) => box.checked);
+  for (const box of group) tick(box, checked);
+}
+
+function judgeTicked(verdict) {
+  const chosen = boxes(":checked");
+  const stamps = Object.fromEntries(chosen.map((box) => [idOf(box), ticked.get(box)]));
+  if (!chosen.length) return;
+  inTurn(() => actions.give(stamps, verdict).finally(() => chosen.forEach((box) => (box.checked = false))));
 }
 
 // ---- Input
@@ -147,41 +98,79 @@ const toggleHelp = () => ($("#help").open ? $("#help").close() : $("#help").show
 const KEYS = {
   j: () => inTurn(() => move(1)),
   k: () => inTurn(() => move(-1)),
-  b: () => inTurn(() => judge(selected(), "benign")),
-  a: () => inTurn(() => judge(selected(), "attack")),
-  u: () => inTurn(() => undo(given.at(-1) ?? selected()?.dataset.incident)),
+  b: () => inTurn(() => judgeSelected("benign")),
+  a: () => inTurn(() => judgeSelected("attack")),
+  x: () => inTurn(() => tick($(".selected .tick"), !$(".selected .tick")?.checked)),
+  u: () => undo(() => actions.undoLast(selected())),
   "/": () => $("[type=search]")?.select(),
   "?": toggleHelp,
 };
 
-addEventListener("keydown", (event) => {
+/** By a button's `data-do`. Each gets its other data, and its incident as it was when clicked. */
+const BUTTONS = {
+  judge: ({ verdict }, row, stamp) => inTurn(() => judge(row, verdict, stamp)),
+  judgeTicked: ({ verdict }) => judgeTicked(verdict),
+  tick: ({ ids }) => tickGroup(ids),
+  undo: (_, row) => undo(() => actions.undoShown(row)),
+  undoLast: () => undo(() => actions.undoLast()),
+  undoNumber: ({ number }) => undo(() => actions.undoNumbers([Number(number)])),
+  moveCase: ({ action }, row, stamp) => inTurn(() => actions.moveCase(row.dataset.incident, stamp, action)),
+  allow: ({ domain }) => inTurn(() => actions.allow(domain)),
+  disallow: ({ domain }) => inTurn(() => actions.disallow(domain)),
+  useModel: ({ version }) => inTurn(() => actions.useModel(version)),
+  help: toggleHelp,
+  dismiss: () => ($("#toast").hidden = true),
+};
+
+function onKey(event) {
   const { key, target } = event;
-  if (!$("#live")) return;
-  if (target.matches("input, select")) return void (key === "Escape" && target.blur());
+  if (target.matches("input:not(.tick), select, textarea")) return void (key === "Escape" && target.blur());
   if (!(key in KEYS) || event.ctrlKey || event.metaKey || event.altKey) return;
-  if ($("#help").open && key !== "?") return;
+  if (($("#help").open && key !== "?") || Date.now() - leftAt < PATIENCE_MS) return;
   event.preventDefault();
   if (!event.repeat || "jk".includes(key)) KEYS[key](); // a held key must not judge a whole queue
-});
+}
 
-addEventListener("click", (event) => {
-  const row = event.target.closest("[data-incident]");
-  const button = event.target.closest("button")?.dataset;
-  if (!button) return void (rows().includes(row) && getSelection().isCollapsed && select(row));
+function onClick(event) {
+  const row = event.target.closest("[data-incident]") ?? $("[data-always-selected]");
+  const data = event.target.closest("button")?.dataset;
+  if (!data) return void (rows().includes(row) && getSelection().isCollapsed && select(row));
   if (event.detail > 1) return; // a double click would land on the row that moved up
-  if (button.verdict === "undo") inTurn(() => undo(row.dataset.incident));
-  else if (button.verdict) inTurn(() => judge(row, button.verdict));
-  else if (button.version) inTurn(() => useModel(Number(button.version)));
-  else if ("undoLast" in button) KEYS.u();
-  else if ("help" in button) toggleHelp();
-  else if ("dismiss" in button) {
-    given.length = 0;
-    $("#toast").hidden = true;
-  }
-});
+  BUTTONS[data.do]?.({ ...data }, row, stampOf(row));
+}
 
-addEventListener("change", ({ target }) => target.matches("select") && target.form.submit());
-addEventListener("pointermove", () => (lastPointed = Date.now()));
+function onChange({ target }) {
+  if (target.matches("select")) target.form.submit();
+  else if (target.matches(".tick")) tick(target, target.checked);
+}
 
-select(rowOf(history.state));
-if ($("#live")) setTimeout(keepFresh, REFRESH_MS);
+function onSubmit(event) {
+  const form = event.target;
+  if (!form.matches("#note, #analyst")) return;
+  event.preventDefault();
+  if (form.id === "analyst") document.activeElement.blur();
+  else inTurn(() => form.elements.text.value && actions.addNote(selected(), form));
+}
+
+/** Back and Forward bring back what was typed or chosen before leaving, which the list never saw. */
+function onShow({ persisted }) {
+  leftAt = 0;
+  for (const form of document.querySelectorAll("form:not(#note)")) form.reset();
+  $("#analyst input").value = localStorage.getItem(NAME) ?? "";
+  if (persisted) inTurn(refresh);
+}
+
+if ($("#live")) {
+  addEventListener("keydown", onKey);
+  addEventListener("click", onClick);
+  addEventListener("change", onChange);
+  addEventListener("submit", onSubmit);
+  addEventListener("pageshow", onShow);
+  addEventListener("focusin", ({ target }) => {
+    const row = rows().find((each) => each.contains(target));
+    if (row) mark(row);
+  });
+  $("#analyst input").addEventListener("input", ({ target }) => localStorage.setItem(NAME, target.value));
+  select(rowOf(history.state));
+  keepFresh();
+}

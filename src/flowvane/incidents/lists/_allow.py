@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -12,6 +12,7 @@ import polars as pl
 from polars import col
 
 from flowvane.errors import FlowvaneError
+from flowvane.features.domains import registrable
 from flowvane.incidents.lists import _ranges as ranges
 from flowvane.incidents.lists._domains import DOMAIN, Domains, on_the_wire
 from flowvane.incidents.lists._ranges import IPV4, IPV6, SPACED_RANGE, Bounds, Ranges
@@ -57,6 +58,10 @@ class AllowList:
         domains = pl.Series([each for each in entries if isinstance(each, str)], dtype=pl.String)
         return cls(Ranges.of(ranges.table_of(hosts)), Domains.of(domains), rules)
 
+    def with_domains(self, more: Iterable[str]) -> Self:
+        domains = pl.concat([self._domains.listed, pl.Series(list(more), dtype=pl.String)])
+        return replace(self, _domains=Domains.of(domains))
+
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the entries, which ignores their order, their files and any comments."""
@@ -89,6 +94,24 @@ class AllowList:
                 terms.append(col("port") == port)
             tests.append(pl.all_horizontal(terms))
         return pl.any_horizontal(tests).fill_null(False)
+
+
+def allowable_domain(text: str) -> str:
+    """Spell a domain as a list holds it. A suffix that many owners share is refused.
+
+    >>> allowable_domain(" Updates.Example.com. ")
+    'updates.example.com'
+    """
+    word = text.strip().lower()
+    try:
+        domain = on_the_wire(word) if _DOMAIN.fullmatch(word) else None
+    except ValueError:
+        domain = None
+    if not domain:
+        raise FlowvaneError(f"{text[:80]!r} is not a domain, such as example.com")
+    if registrable(pl.Series([tenant := f"tenant.{domain}"]))["domain"].item() == tenant:
+        raise FlowvaneError(f"many owners share {domain}; allow one domain under it")
+    return domain
 
 
 def _within(numbers: pl.Expr, bounds: list[Bounds]) -> pl.Expr:
