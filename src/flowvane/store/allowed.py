@@ -26,5 +26,6 @@ def add(state: State, domain: str, author: str) -> None:
 
 
 def remove(state: State, domain: str) -> None:
-    if not state.rows("DELETE FROM allowed WHERE domain = ? RETURNING 1", allowable_domain(domain)):
-        raise FlowvaneError(f"{domain} is not among the allowed domains")
+    if (spelt := allowable_domain(domain)) not in (each.domain for each in listed(state)):
+        raise FlowvaneError(f"{spelt} is not among the allowed domains")
+    state.rows("DELETE FROM allowed WHERE domain = ?", spelt)

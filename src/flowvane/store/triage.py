@@ -30,11 +30,11 @@ def give_all(state: State, ids: Iterable[str], label: Label, author: str) -> lis
             if latest and (latest["label"], latest["trace"]) == (label, written):
                 continue
             replaced = _replaced(state, incident, label)
-            number = state.value(
-                "INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL) RETURNING number",
+            state.rows(
+                "INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL)",
                 *(time.time(), incident.id, label, author, incident.summary, written),
             )
-            note_verdict(state, waiting, incident.id, number)
+            note_verdict(state, waiting, incident.id, state.value("SELECT last_insert_rowid()"))
             waiting = [each for each in waiting if each.incident.id != incident.id]
             traces += _end(state, replaced, author)
         return _reweigh(state, [each.id for each in judged], traces)
