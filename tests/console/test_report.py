@@ -1,5 +1,6 @@
 """The offline report, and the charts and names that it shares with the console."""
 
+import io
 import re
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from console.site import FIELDS, markup
 from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
+from pypdf import PdfReader
 
 from flowvane.outputs import scan_report
 from flowvane.outputs.charts import chart
@@ -22,6 +24,24 @@ def test_markup_stays_text_and_nothing_is_loaded(cli, logs, tmp_path, rememberin
     for field in FIELDS:
         assert escape(markup(field)) in html, field
     assert not re.search(r"<(img|script|link)|url\(|@import|\u202e", html)
+
+
+def test_in_print_it_is_a_few_full_pages_that_name_the_input(cli, logs, tmp_path, browser):
+    assert cli("scan", logs, "--report", tmp_path / "report.html").code == 0
+    with browser.new_page() as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        pages = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
+        incidents = page.locator("article").count()
+        page.locator("details[id^=flows] summary").first.click()
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 688, "height": 1000})  # A4 less its margins
+        cut = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).length"
+        assert page.locator("html, .card, .scroller").evaluate_all(cut) == 0
+        tall = "each => each.scrollHeight - each.clientHeight"
+        assert page.locator("details[open] .scroller").evaluate(tall) == 0
+    text = "".join(pages[0].extract_text().split())
+    assert re.search(re.escape(str(logs)) + r",scannedon\d{4}-\d\d-\d\d", text)
+    assert len(pages) < incidents and "--all" not in text
 
 
 def test_past_the_worst_few_each_incident_gets_a_line(listed, tmp_path):

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binomtest
 from sklearn import metrics
 from tables_of_traffic import rows, training_rows
 
@@ -33,10 +34,23 @@ def test_metrics_are_scikit_learns():
     assert macro_f1(confusion_matrix(actual, guessed, 5)) == pytest.approx(expected)
 
 
-def test_intervals_are_the_binomial_ones():
-    intervals = Outcomes(0, 0, 1000, 9000).intervals()
-    assert intervals["detection_rate"] == pytest.approx((0.9 - 0.0059, 0.9 + 0.0059), abs=7e-4)
+@pytest.mark.parametrize(("missed", "detected"), [(1000, 9000), (0, 20), (7, 0), (1, 1)])
+def test_intervals_are_scipys_wilson_intervals(missed, detected):
+    outcomes = Outcomes(0, 0, missed, detected)
+    intervals = outcomes.intervals()
+    expected = binomtest(detected, missed + detected).proportion_ci(method="wilson")
+    assert intervals["detection_rate"] == pytest.approx(tuple(expected))
     assert intervals["false_alarm_rate"] is None
+    low, high = intervals["f1"]
+    assert low <= outcomes.rates()["f1"] <= high and low < high
+
+
+def test_a_report_of_a_perfect_result_has_an_interval_and_names_its_subject(cli, folder, tmp_path):
+    rows(2, normal=100, flood=20).write_csv(data := tmp_path / "floods.csv")
+    assert cli("evaluate", folder / "model", data, "--report", tmp_path / "report.html").code == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "83.88% to 100.00%" in page and "100.00% to 100.00%" not in page
+    assert f"{folder / 'model'}, method" in page and f"{data}, 120 rows" in page
 
 
 def test_train_score_and_evaluate_agree(cli, folder, tmp_path):

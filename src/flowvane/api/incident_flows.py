@@ -49,8 +49,14 @@ def from_state(id: str, folder: Path) -> tuple[Incident, pl.DataFrame]:
 
 
 def write_report(
-    path: Path, found: Scan, inputs: list[str], options: ReadOptions, folder: Path | None
+    path: Path,
+    found: Scan,
+    inputs: list[str],
+    options: ReadOptions,
+    folder: Path | None,
+    names: list[str],
 ) -> None:
+    """`names` are the inputs as the user gave them, before any pipe was copied to a file."""
     from flowvane.outputs import scan_report
 
     shown = found[: scan_report.MOST]
@@ -64,7 +70,7 @@ def write_report(
         if len(found.hours)
         else []
     )
-    scan_report.write(path, list(found), flows, hours, found.account(), found.reminders())
+    scan_report.write(path, list(found), flows, hours, found.account(), found.reminders(), names)
 
 
 def _reread(

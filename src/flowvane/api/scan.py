@@ -77,10 +77,10 @@ class Scan(Sequence[Incident]):
 
     def lines(self) -> list[str]:
         """A summary for people."""
-        return [*self.account(), *self.reminders()]
+        return [*self.account(" (--all lists them)"), *self.reminders()]
 
-    def account(self) -> list[str]:
-        """What was read, and then how much was found."""
+    def account(self, hint: str = "") -> list[str]:
+        """What was read, and then how much was found. `hint` follows what was not listed."""
         lines = self.tally.lines()
         if len(self.hours):
             first, last = self.period
@@ -93,7 +93,7 @@ class Scan(Sequence[Incident]):
         found = f"{count(len(self), noun)}: {split}." if split else f"No {noun}s to list."
         if self.unlisted:
             left = " and ".join(f"{n:,} {why}" for why, n in sorted(self.unlisted.items()))
-            found += f" Not listed: {left} (--all lists them)."
+            found += f" Not listed: {left}{hint}."
         return [*lines, found]
 
     def reminders(self) -> list[str]:

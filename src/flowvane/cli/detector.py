@@ -139,7 +139,7 @@ def evaluate(
             detector, inputs, folds=folds, label=label, options=options
         )
     if report:
-        result.write_report(report)
+        result.write_report(report, str(model), inputs)
     say(f"{evaluation_page.headline(result.figures)}.", *result.figures["warnings"])
     if as_json:
         print(json.dumps(result.figures, indent=2))

@@ -81,6 +81,7 @@ def scan(
         try_targets(forward, format or "jsonl", console_url)
     check_targets([output, report], [*inputs, model, *(allow or ()), *(indicators or ())], state)
     with ExitStack() as inputs_kept, ExitStack() as showing_progress:
+        names = inputs
         if report and not state:
             inputs = inputs_kept.enter_context(incident_flows.rereadable(inputs))
 
@@ -89,7 +90,7 @@ def scan(
             write(found, format, output)
             if report:
                 options = ReadOptions.parse(since, until, timezone)
-                incident_flows.write_report(report, found, inputs, options, state)
+                incident_flows.write_report(report, found, inputs, options, state, names)
 
         found = scan_inputs(
             inputs, home=home, model=model, allow=allow, indicators=indicators, all=all,

@@ -1,6 +1,7 @@
 """`flowvane.evaluate`: a trained detector on labelled rows, or its recipe cross-validated."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -30,9 +31,13 @@ class Evaluation:
     #: Each labelled row's prediction beside the truth.
     rows: pl.DataFrame
 
-    def write_report(self, path: str | os.PathLike[str]) -> None:
+    def write_report(
+        self, path: str | os.PathLike[str], model: str | None = None, inputs: Sequence[str] = ()
+    ) -> None:
+        """`model` and `inputs` are the names by which the report calls them."""
         sections = evaluation_page.sections(self.figures)
         sections.insert(2, evaluation_page.pictures(self.figures, curves_of(self.rows)))
+        sections.insert(1, evaluation_page.subject(self.figures, model, inputs))
         write_page(path, "Evaluation", evaluation_page.headline(self.figures), sections)
 
 

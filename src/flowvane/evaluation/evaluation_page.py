@@ -1,12 +1,14 @@
 """An evaluation's figures, laid out for the terminal and the report."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from flowvane.evaluation.metrics import Curves, percent
 from flowvane.outputs.page import Block, Grid, Section, Text, Tiles
-from flowvane.text import count
+from flowvane.text import count, printable
 
 Figures = dict[str, Any]
 
@@ -47,6 +49,30 @@ def opening(figures: Figures) -> Section:
     }
     tiles = Tiles([(_RATES[key], percent(figures[key]), remark) for key, remark in remarks.items()])
     return Section("", [tiles, *(Text(text, warning=True) for text in figures["warnings"])])
+
+
+def subject(figures: Figures, model: str | None, inputs: Sequence[str]) -> Section:
+    """Which model was measured on which data. The hashes name the rows where no file does."""
+    recipe, training = figures["recipe"], figures["training"]
+    rows = [
+        ["Model", _listed(model, f"method {recipe['method']}", f"seed {recipe['seed']}")],
+        ["Evaluated on", _listed(*inputs, _data(figures, figures["rows"]))],
+        [
+            "Trained on",
+            _data(training, training["rows_fitted"] + training["rows_held_back"])
+            if training
+            else f"The same rows, leaving out each of {figures['folds']} folds in turn",
+        ],
+    ]
+    return Section("", [Grid(["What was measured", ""], rows, 2)])
+
+
+def _data(about: Figures, rows: int) -> str:
+    return _listed(about["dataset"], count(rows, "row"), f"SHA-256 {about['data_sha256'][:12]}")
+
+
+def _listed(*parts: str | None) -> str:
+    return printable(", ".join(filter(None, parts)))
 
 
 def attack_types(figures: Figures) -> Section:
@@ -108,7 +134,7 @@ def pictures(figures: Figures, curves: Curves | None) -> Section:
 
 def _rates(figures: Figures) -> Grid:
     rows = [
-        [name, percent(figures[key]), " to ".join(map(percent, figures["intervals"][key] or ()))]
+        [name, percent(figures[key]), _interval(figures["intervals"][key])]
         for key, name in _RATES.items()
     ]
     rows += [
@@ -116,7 +142,7 @@ def _rates(figures: Figures) -> Grid:
         ["PR AUC", _decimal(figures["pr_auc"]), ""],
         ["Accuracy of the majority class", percent(figures["majority_baseline"]), ""],
     ]
-    return Grid(["Measure", "Value", "95% interval"], rows)
+    return Grid(["Measure", "Value", "95% Wilson interval"], rows)
 
 
 def _categories(figures: Figures) -> list[Block]:
@@ -135,6 +161,14 @@ def _categories(figures: Figures) -> list[Block]:
         Grid(["Category", "Rows", "Flagged", "Named rightly"], recalls),
         Grid(["Actual, called:", *(labels[at] for at in called)], matrix),
     ]
+
+
+def _interval(bounds: tuple[float, float] | None) -> str:
+    """Rounded outwards, so that a narrow interval never looks like certainty."""
+    if bounds is None:
+        return ""
+    low, high = math.floor(bounds[0] * 1e4), math.ceil(bounds[1] * 1e4)
+    return f"{percent(low / 1e4)} to {percent(high / 1e4)}"
 
 
 def _found(attacks: Figures) -> list[str]:

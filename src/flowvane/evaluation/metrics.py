@@ -3,11 +3,15 @@
 A figure that is undefined, such as the detection rate without attacks, is None.
 """
 
+import math
 from dataclasses import astuple, dataclass
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+_Z = NormalDist().inv_cdf(0.975)
 
 KDD_CATEGORIES = ("normal", "probe", "dos", "u2r", "r2l")
 #: The KDD Cup 1999 cost of each prediction (column) for each true category (row).
@@ -35,22 +39,29 @@ class Outcomes:
         return cls(*cells.ravel().tolist())
 
     def rates(self) -> dict[str, float | None]:
-        passed, false_alarms, missed, detected = vars(self).values()
-        return {
-            "accuracy": share(passed + detected, passed + false_alarms + missed + detected),
-            "detection_rate": share(detected, detected + missed),
-            "false_alarm_rate": share(false_alarms, false_alarms + passed),
-            "miss_rate": share(missed, detected + missed),
-            "precision": share(detected, detected + false_alarms),
-            "f1": share(2 * detected, 2 * detected + false_alarms + missed),
-        }
+        rates = {name: share(*counts) for name, counts in self._proportions().items()}
+        errors = self.false_alarms + self.missed
+        return rates | {"f1": share(2 * self.detected, 2 * self.detected + errors)}
 
-    def intervals(self, seed: int = 0) -> dict[str, tuple[float, float] | None]:
-        """95% bootstrap intervals of `rates`. Resampling rows is drawing these four counts."""
-        counts = np.array(astuple(self))
-        draws = np.random.default_rng(seed).multinomial(counts.sum(), counts / counts.sum(), 2000)
-        resampled = [Outcomes(*draw).rates() for draw in draws.tolist()]
-        return {name: _middle([rates[name] for rates in resampled]) for name in resampled[0]}
+    def intervals(self) -> dict[str, tuple[float, float] | None]:
+        """95% Wilson intervals of `rates`.
+
+        F1 is 2J / (1 + J), where J is the share of detections among detections and errors. So its
+        interval follows from that of J.
+        """
+        intervals = {name: wilson(*counts) for name, counts in self._proportions().items()}
+        j = wilson(self.detected, self.detected + self.false_alarms + self.missed)
+        return intervals | {"f1": j and (2 * j[0] / (1 + j[0]), 2 * j[1] / (1 + j[1]))}
+
+    def _proportions(self) -> dict[str, tuple[int, int]]:
+        passed, false_alarms, missed, detected = astuple(self)
+        return {
+            "accuracy": (passed + detected, passed + false_alarms + missed + detected),
+            "detection_rate": (detected, detected + missed),
+            "false_alarm_rate": (false_alarms, false_alarms + passed),
+            "miss_rate": (missed, detected + missed),
+            "precision": (detected, detected + false_alarms),
+        }
 
 
 class Curves(NamedTuple):
@@ -112,9 +123,15 @@ def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.2%}"
 
 
-def _middle(values: list[float | None]) -> tuple[float, float] | None:
-    defined = [value for value in values if value is not None]
-    if not defined:
+def wilson(part: int, whole: int) -> tuple[float, float] | None:
+    """The 95% Wilson score interval of a proportion. It keeps its width at 0% and at 100%.
+
+    >>> [percent(each) for each in wilson(20, 20)]
+    ['83.89%', '100.00%']
+    """
+    if not whole:
         return None
-    low, high = np.quantile(defined, [0.025, 0.975]).tolist()
-    return low, high
+    centre = part + _Z**2 / 2
+    spread = _Z * math.sqrt(part * (whole - part) / whole + _Z**2 / 4)
+    low, high = ((centre + side * spread) / (whole + _Z**2) for side in (-1, 1))
+    return (low if part else 0.0), (high if part < whole else 1.0)

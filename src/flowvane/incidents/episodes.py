@@ -144,6 +144,7 @@ def _totals(rows: pl.DataFrame) -> pl.DataFrame:
         col("last").max(),
         volume=col("sent").max(),
         partial=col("key").is_null().any(),
+        hides_hosts=col("dst_ip").is_null().any(),
     )
     return (
         hours.sort("hour")
@@ -151,7 +152,7 @@ def _totals(rows: pl.DataFrame) -> pl.DataFrame:
         .agg(
             col("flows", "sent", "received").sum().name.prefix("total_"),
             col("volume").max(),
-            col("partial").any(),
+            col("partial", "hides_hosts").any(),
             first_seen=col("first").min(),
             last_seen=col("last").max(),
             hours=col("hour"),

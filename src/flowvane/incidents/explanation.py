@@ -27,6 +27,10 @@ PHRASES = (
     "listed", "likeness_to_training", "total_flows", "total_sent", "total_received",
 )  # fmt: skip
 
+_COUNTED = {
+    "channel_attempts": "a try that is repeated from the same port counts once",
+    "check_ins": "flows that begin together or repeat a try count once",
+}
 _WORDING = Wording()
 _MOST_NAMES = 3
 _STANDING_OUT = 3
@@ -56,6 +60,7 @@ def _incident(case: Case, portrait: list[float], comparisons: list[Comparison]) 
         _WORDING.vformat(template, (), facts)
         for template in (rule.observation, *(sign.reason for sign in signs))
     ]
+    reasons[1:1] = _reconciled(case, rule.observation)
     if comparisons:
         against = (f"{c.measure}: {c.observed}, usually {c.usual}" for c in comparisons)
         reasons.append(f"Against what is usual here, {'; '.join(against)}.")
@@ -104,6 +109,17 @@ def _incident(case: Case, portrait: list[float], comparisons: list[Comparison]) 
     )
 
 
+def _reconciled(case: Case, observation: str) -> list[str]:
+    """Why the tries or check-ins that a rule counts are not as many as the incident's flows."""
+    counted = next((name for name in _COUNTED if f"{{{name}:" in observation), None)
+    if not counted or round(case[counted]) == case["total_flows"]:
+        return []
+    flows = count(case["total_flows"], "flow")
+    if case["channel_flows"] == case["total_flows"]:
+        return [f"The sensor logged them as {flows}: {_COUNTED[counted]}."]
+    return [f"Those are counted on one channel. The incident has {flows} in all."]
+
+
 def _names(case: Case) -> dict[str, list[str]]:
     """A query says nothing of the resolver that it was put to, nor a request of its proxy."""
     names: dict[str, list[str]] = {}
@@ -131,13 +147,16 @@ def _party(case: Case) -> str:
         return (
             f"{party} and {count(case['n_destinations'] - 1, 'other address', 'other addresses')}"
         )
-    return _and_others(case, party, case["n_destinations"], "host")
+    total = case["n_destinations"]
+    if case["hides_hosts"] and CATALOGUE[case["rule"]].kind == "host_sweep":
+        total = max(total, min(case["sweep_channels"], case["total_flows"]))
+    return _and_others(party, total, "host", case["hides_hosts"])
 
 
-def _and_others(case: Case, first: str, total: int, noun: str) -> str:
+def _and_others(first: str, total: int, noun: str, at_least: bool) -> str:
     if total == 1:
         return first
-    return f"{first} and {'at least ' * case['partial']}{count(total - 1, 'other ' + noun)}"
+    return f"{first} and {'at least ' * at_least}{count(total - 1, 'other ' + noun)}"
 
 
 def _phrases(case: Case) -> dict[str, str]:
@@ -145,14 +164,17 @@ def _phrases(case: Case) -> dict[str, str]:
     source, destination = spell(case["src_ip"]), spell(case["dst_ip"])
     service = ports.describe(case["proto"], case["port"])
     tried = case["pair_fruitless"] or 0
+    if case["partial"] and CATALOGUE[case["rule"]].kind == "port_scan":
+        # Not every port was kept in detail, and those that were found open count too.
+        tried = min(case["pair_channels"], case["total_flows"])
     return {
         "source": f"{source} ({case['host_name']})" if case["host_name"] else source,
         "domain_count": "at least " * case["partial"] + count(case["n_domains"], "domain"),
         "destination": destination,
         "service": service,
-        "who": _and_others(case, source, case["n_sources"], "host"),
+        "who": _and_others(source, case["n_sources"], "host", case["partial"]),
         "whom": _party(case),
-        "what": _and_others(case, service, case["n_ports"], "port"),
+        "what": _and_others(service, case["n_ports"], "port", case["partial"]),
         "port_count": "at least " * (case["partial"] and case["n_ports"] > tried)
         + count(max(case["n_ports"], tried), "port"),
         "likeness_to_training": "like a known attack"

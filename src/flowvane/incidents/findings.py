@@ -204,6 +204,8 @@ def precedence(rows: pl.DataFrame) -> pl.Series:
 def trim(rows: pl.DataFrame, detail: int | None, apart: Sequence[str] = ()) -> pl.DataFrame:
     """Keep `detail` rows of each case and hour, and one without details that sums the rest.
 
+    The best row of each of the first `detail` destinations is kept as well, so that a few hosts
+    with many ports do not hide the others. The summing row has a destination only if it hides none.
     Trimming trimmed parts gives the same as trimming the whole.
     """
     buckets = Groups(digest("bucket", *rows[["case", "cover", "hour", *apart]]))
@@ -214,11 +216,24 @@ def trim(rows: pl.DataFrame, detail: int | None, apart: Sequence[str] = ()) -> p
     ordered = rows.filter(crowded).sort(
         col("key").is_null(), -col("score"), -col("flows").cast(pl.Int64), "key"
     )
-    kept = ordered.select(pl.int_range(pl.len()).over(*_BUCKET, *apart) < detail).to_series()
+    bucket = digest("bucket", *ordered[["case", "cover", "hour", *apart]])
+    place = digest("place", bucket, ordered["dst_ip"].fill_null(0))
+    ranks = pl.DataFrame({"bucket": bucket, "first": place.is_first_distinct()})
+    among_best = (pl.int_range(pl.len()).over("bucket") < detail) | (
+        col("first") & (col("first").cum_sum().over("bucket") <= detail)
+    )
+    kept = ranks.select(among_best).to_series() & ordered["key"].is_not_null()
+    shown = place.is_in(place.filter(kept).implode())
     rest = (
-        ordered.filter(~kept)
+        ordered.with_columns(shown=shown)
+        .filter(~kept)
         .group_by(*_BUCKET, *apart, "events")
-        .agg(col("flows", "sent", "received").sum(), col("first").min(), col("last", "score").max())
+        .agg(
+            col("flows", "sent", "received").sum(),
+            col("first").min(),
+            col("last", "score").max(),
+            pl.when(col("shown").all()).then(col("dst_ip").min()),
+        )
     )
     return pl.concat([rows.filter(~crowded), ordered.filter(kept), rest], how="diagonal")
 

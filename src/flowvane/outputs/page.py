@@ -66,4 +66,4 @@ def write_page(
         title=title, subtitle=subtitle, sections=sections, version=version("flowvane")
     )
     with replacing(path) as stream:
-        stream.write(html.encode())
+        stream.write(html.encode(errors="backslashreplace"))

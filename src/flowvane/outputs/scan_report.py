@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from importlib.metadata import version
 
 import polars as pl
@@ -13,6 +14,7 @@ from flowvane.store.history import Hour
 
 #: How many incidents, the worst first, get a full view. The rest get a line each.
 MOST = 50
+_MOST_NAMED = 3
 
 
 def write(
@@ -22,6 +24,7 @@ def write(
     hours: list[Hour],
     summary_lines: list[str],
     reminders: Sequence[str] = (),
+    inputs: Sequence[str] = (),
 ) -> None:
     """`flows` holds some flows, in `schema.FLOW`, for the ids of the first `MOST` incidents."""
     template = environment(linked=False).get_template("scan_report.html")
@@ -32,7 +35,15 @@ def write(
         hours=hours,
         summary_lines=summary_lines,
         reminders=reminders,
+        inputs=_named(inputs),
+        made=datetime.now(UTC),
         version=version("flowvane"),
     )
     with replacing(path) as stream:
         stream.write(html.encode(errors="backslashreplace"))
+
+
+def _named(inputs: Sequence[str]) -> str:
+    names = ["standard input" if each == "-" else each for each in inputs[:_MOST_NAMED]]
+    others = len(inputs) - len(names)
+    return ", ".join(names) + (f" and {others:,} more" if others else "")

@@ -130,6 +130,13 @@ BEACON = on_channel(
 )
 
 _FAILED_SHARE = col("channel_failed") / col("channel_flows")
+# A sensor may log each repeat of a failed try as a flow, but it logs an answered try once.
+_ANSWERED_FLOWS = col("channel_flows") - col("channel_failed")
+_FAILED_TRIES = (
+    pl.when(OVER_TCP & (col("channel_attempts") > _ANSWERED_FLOWS))
+    .then(1 - _ANSWERED_FLOWS / col("channel_attempts"))
+    .otherwise(_FAILED_SHARE)
+)
 _OFFLINE = (col("sweep_fruitless") >= 8) & ports.among(ports.WEB)
 
 CALLBACK = on_channel(
@@ -149,7 +156,7 @@ CALLBACK = on_channel(
         Sign(
             4 * col("check_ins").log(3).clip(0, 5),
             OVER_TCP & (col("check_ins") >= 15),
-            "Ordinary programs give up long before {check_ins:n} tries.",
+            "Ordinary programs give up long before that.",
         ),
         Sign(6, col("regularity") >= 0.7, "It retries about every {period:span}."),
         Sign(
@@ -172,7 +179,7 @@ CALLBACK = on_channel(
         Sign(-24, col("port") == 25, "Less worrying: mail servers retry for days by design."),
         Sign(-34, INTERNAL, "Less worrying: inside a network this is most often a stale setting."),
     ),
-    facts={"failed_share": _FAILED_SHARE, "session": SESSION},
+    facts={"failed_share": _FAILED_TRIES, "session": SESSION},
     compare=("failed_share", "attempts"),
     technique="T1071",
     stage="control",

@@ -96,7 +96,8 @@ PORT_SCAN = Rule(
     when=_MANY_PORTS & UNICAST & ~INBOUND,
     base=54,
     summary="{who} scanned {port_count} on {whom}",
-    observation="{source} tried {pair_channels:#port} on {destination} in one day, mostly in vain.",
+    observation="{source} tried {pair_channels:#port} on {destination} in one day, "
+    "{pair_fruitless:n} of them in vain.",
     signs=(
         _INSIDE_TARGETS,
         Sign(8, col("pair_fruitless") >= 200, "That is far more ports than any program needs."),
@@ -114,7 +115,8 @@ HOST_SWEEP = Rule(
     when=_MANY_HOSTS & ~_MANY_PORTS & UNICAST & ~INBOUND,
     base=44,
     summary="{who} scanned {whom} on {what}",
-    observation="{source} tried {sweep_channels:#host} on {service} in one day.",
+    observation="{source} tried {sweep_channels:#host} on {service} in one day, "
+    "{sweep_fruitless:n} of them in vain.",
     signs=(
         _INSIDE_TARGETS,
         Sign(8, col("sweep_fruitless") >= 200, "That is far more hosts than any program needs."),
