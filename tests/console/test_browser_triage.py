@@ -120,7 +120,7 @@ def test_a_group_is_judged_and_undone_as_one(tab, visit, state, listed):
     group = tab.locator("[data-ids]").first
     ids = group.get_attribute("data-ids").split()
     group.click()
-    tab.get_by_role("button", name="Mark ticked benign").click()
+    tab.get_by_role("button", name=re.compile("Mark .*benign")).click()
     expect_toast(tab, f"Marked benign: {len(ids)} incidents")
     assert len(ids) > 1 and sorted(id for id, _, _ in in_force(state)) == sorted(ids)
     press(tab, "u")

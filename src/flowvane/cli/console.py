@@ -1,5 +1,6 @@
 """`flowvane console`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -17,8 +18,12 @@ def console(
         list[str] | None,
         Option(metavar="NAME", help="Also answer to this name, as behind a proxy. Repeatable."),
     ] = None,
+    asn: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="An ASN database (.mmdb), to name the owner of each network."),
+    ] = None,
 ) -> None:
     """Serve a state folder's incidents to a browser, for triage, and to scripts."""
     from flowvane.console.server import serve
 
-    serve(state, host, port, allow_host or [], announce=lambda url: print(url, flush=True))
+    serve(state, host, port, allow_host or [], asn, announce=lambda url: print(url, flush=True))

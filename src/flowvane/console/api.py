@@ -11,7 +11,7 @@ from flowvane.console.asking import Asked, refused_as
 from flowvane.incidents.incident import Incident
 from flowvane.outputs.questions import as_dict
 from flowvane.outputs.views import flow_rows
-from flowvane.store import evidence, history, listings
+from flowvane.store import history, listings
 from flowvane.store.drifts import listed as stored_drifts
 from flowvane.store.listings import Filter, Item, Logged, Page
 from flowvane.store.questions import agenda
@@ -32,13 +32,15 @@ def incidents(asked: Asked) -> Response:
 
 def incident(asked: Asked) -> Response:
     state, found = asked.state, asked.incident()
+    dossier = asked.dossier(found)
     return JSONResponse(
         {
             "incident": found.as_dict(),
             "withdrawn": listings.is_withdrawn(state, found.id),
             "timeline": [{"time": iso_time(hour * 3600), "flows": n} for hour, n in found.timeline],
             "verdicts": [_verdict(each) for each in listings.verdicts_on(state, found)],
-            "flows": flow_rows(evidence.flows_to_show(state, found)),
+            "flows": flow_rows(dossier.flows),
+            "evidence": dossier.as_dict(),
             **case_of(asked, found),
         }
     )

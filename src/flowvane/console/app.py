@@ -18,6 +18,7 @@ from flowvane.console.asking import Asked, refused_as
 from flowvane.console.guard import Guard, session_of
 from flowvane.console.metrics import metrics
 from flowvane.console.pages import TEMPLATES
+from flowvane.incidents.lists import NetworkOwners
 from flowvane.store import State
 from flowvane.store.listings import snapshot
 
@@ -64,7 +65,9 @@ _ASSETS = {
 }
 
 
-def create_app(folder: Path, token: str, names: list[str]) -> Starlette:
+def create_app(
+    folder: Path, token: str, names: list[str], asn_file: Path | None = None
+) -> Starlette:
     """`names` are the host names to answer to, besides this machine's own addresses."""
     # Compiled now, so that the first visit to a page is as quick as the next.
     templates = {name: TEMPLATES.get_template(name) for name in TEMPLATES.list_templates()}
@@ -74,11 +77,13 @@ def create_app(folder: Path, token: str, names: list[str]) -> Starlette:
     ]
     private = [_route(folder, line, handle) for line, handle in _HANDLERS.items()]
     guard = Middleware(Guard, token, names, [route.path for route in public], _refuse)
-    return Starlette(
+    app = Starlette(
         routes=[*public, *private],
         middleware=[guard],
         exception_handlers={HTTPException: _refuse},
     )
+    app.state.owners = NetworkOwners(asn_file)
+    return app
 
 
 def _asset(name: str, text: str, kind: str) -> Route:

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from flowvane import addresses
 from flowvane.errors import FlowvaneError
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.outputs.dossier import Dossier, dossier
 from flowvane.rules import KINDS
 from flowvane.store import State, decisions, incidents
 from flowvane.store.listings import Filter, Order, Standing
@@ -58,6 +59,9 @@ class Asked:
         with refused_as(404):
             id = incidents.resolve(self.state, self.request.path_params["id"])
         return incidents.get(self.state, id)
+
+    def dossier(self, incident: Incident) -> Dossier:
+        return dossier(self.state, incident, self.request.app.state.owners)
 
     def field(self, name: str) -> Any:
         """One member of a JSON body."""

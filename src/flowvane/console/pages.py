@@ -7,14 +7,16 @@ from functools import partial
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from flowvane import text
 from flowvane.console.asking import Asked
 from flowvane.console.guard import session_of
 from flowvane.console.portrait import portrait
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.outputs import plots
 from flowvane.outputs.questions import why_none
 from flowvane.outputs.views import environment
 from flowvane.rules import KINDS
-from flowvane.store import allowed, cases, decisions, drifts, evidence, history, listings, triage
+from flowvane.store import allowed, cases, decisions, drifts, history, incidents, listings, triage
 from flowvane.store.listings import Filter, Order, Standing
 from flowvane.store.questions import agenda
 from flowvane.store.status import status, unwatched_since
@@ -37,6 +39,7 @@ TEMPLATES.filters |= {
     "stamp": decisions.stamp,
     "groups": _groups,
 }
+TEMPLATES.globals |= {"plots": plots, "words": text}
 TEMPLATES.globals["kinds"] = [("", "Any kind")] + [
     (kind, kind.replace("_", " ").capitalize()) for kind in KINDS
 ]
@@ -82,7 +85,8 @@ def incident(asked: Asked) -> Response:
         following=next(iter(later + others), None),
         incident=found,
         withdrawn=listings.is_withdrawn(asked.state, found.id),
-        flows=evidence.flows_to_show(asked.state, found),
+        dossier=asked.dossier(found),
+        story=incidents.weighed(asked.state, found.story),
         stage=cases.stage(asked.state, found),
         journal=cases.journal(asked.state, found.id),
         longest_note=cases.LONGEST_NOTE,

@@ -23,7 +23,12 @@ _SHORTEST_TOKEN = 20
 
 
 def serve(
-    folder: Path, host: str, port: int, names: list[str], announce: Callable[[str], None]
+    folder: Path,
+    host: str,
+    port: int,
+    names: list[str],
+    asn_file: Path | None,
+    announce: Callable[[str], None],
 ) -> None:
     """Serve until interrupted. `announce` gets the address to open, once it can be opened."""
     with State(folder):  # a wrong folder is refused before anything is written to it
@@ -35,7 +40,7 @@ def serve(
         if ip_address(address).is_unspecified:
             host, names = "localhost", [*names, socket.gethostname()]
         config = uvicorn.Config(
-            create_app(folder, token, [host, *names]),
+            create_app(folder, token, [host, *names], asn_file),
             access_log=False,  # it would hold the token
             log_level="error",
             server_header=False,

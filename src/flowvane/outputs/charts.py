@@ -31,6 +31,8 @@ class Bar(NamedTuple):
 class Label(NamedTuple):
     at: float
     text: str
+    #: Left out where the chart is narrow.
+    minor: bool = False
 
 
 class Chart(NamedTuple):
@@ -104,11 +106,12 @@ def _labels(x: dict[int, float], step: int, width: float) -> list[Label]:
     round_times = [hour for hour in x if hour % every == 0 and x[hour] < 100 - _LABEL_WIDTH / 2]
     dated = starts if len(starts) > 1 or all(hour % 24 for hour in round_times) else []
     labels: list[Label] = []
-    for hour in dated + round_times:
+    for hour in dated + sorted(round_times, key=lambda hour: hour % 24 > 0):
         at = min(x[hour], 100 - _LABEL_WIDTH / 2)
         if all(abs(at - label.at) >= _LABEL_WIDTH for label in labels):
             form = day if hour in dated or hour % 24 == 0 else "%H:%M"
-            labels.append(Label(at, format(time_of(hour * HOUR), form)))
+            minor = any(abs(at - each.at) < 2 * _LABEL_WIDTH for each in labels if not each.minor)
+            labels.append(Label(at, format(time_of(hour * HOUR), form), minor))
     return sorted(labels)
 
 

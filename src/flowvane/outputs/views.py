@@ -14,6 +14,7 @@ from flowvane.outputs.charts import chart
 from flowvane.outputs.flows import readable
 from flowvane.outputs.page import TEMPLATES
 from flowvane.rules.techniques import TECHNIQUES
+from flowvane.store.evidence import KEPT
 
 
 def environment(*packages: str, linked: bool) -> Environment:
@@ -36,6 +37,7 @@ def environment(*packages: str, linked: bool) -> Environment:
     }
     views.globals = TEMPLATES.globals | {
         "linked": linked,
+        "kept_flows": KEPT,
         "techniques": TECHNIQUES,
     }
     return views

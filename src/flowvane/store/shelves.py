@@ -10,7 +10,7 @@ from flowvane.features.keys import Groups, digest
 from flowvane.features.parties import NAMED
 from flowvane.store import segments
 from flowvane.store.database import State
-from flowvane.store.segments import Kind, Owners, Packed
+from flowvane.store.segments import Kind, Owners, Packed, Segment
 
 _SHELF = Kind("shelf", NAMED)
 _ROWS = 8192
@@ -53,6 +53,16 @@ def read(state: State, owners: list[Owners], since: int) -> Iterator[pl.DataFram
         if near and shelf.last_hour >= since:
             rows = theirs(shelf.read(state).filter(col("hour") >= since), near)
             yield _masked(_shifted(rows, 1))
+
+
+def holding(state: State, sources: pl.Series) -> list[Segment]:
+    """The shelves that may hold rows of these sources, whether they are inside or outside."""
+    rows = sources.to_frame("src_ip").join(
+        pl.DataFrame({"direction": ["inbound", "outbound"]}), how="cross"
+    )
+    owners = owners_of(rows).to_list()
+    shelves = segments.listed(state, _SHELF)
+    return [each for each in shelves if any(each.low <= owner <= each.high for owner in owners)]
 
 
 def theirs(rows: pl.DataFrame, owners: Iterable[Owners]) -> pl.DataFrame:
