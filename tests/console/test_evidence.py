@@ -45,7 +45,7 @@ def client_of(folder):
 def site(request, tmp_path_factory):
     """Traffic on a later day makes a checkpoint, which moves the beacon to the shelves."""
     settled = request.param == "settled"
-    later = [flow(2 * DAYS, "10.0.1.1", "198.51.100.1", 443)] * settled
+    later = [flow(2 * DAYS, "10.0.1.1", "198.51.100.1", 443)] * 20 * settled
     folder, found = scanned_beacon(tmp_path_factory.mktemp("beacon"), [*beacon(), *later])
     with State(folder) as state:
         assert bool(shelves.rows_held(state)) == settled
@@ -67,7 +67,7 @@ def test_the_api_gives_every_check_in_and_event(site):
             (row["what"], row["how"]) for row in evidence[name]["rows"]
         }
 
-    assert told("alerts") == (1, {("Odd hello", None)})
+    assert told("alerts") == (1, {("Odd hello", "medium")})
     assert told("requests") == (1, {(f"POST {markup('uri')}", "agent/1")})
     assert told("lookups") == (260, {("A", None)})
     assert told("certificates")[1] == {("CN=harbour", "self-signed")}

@@ -40,6 +40,7 @@ _OPERATIONS = {
     "coercion": "made the server call back",
     "renaming": "renamed a document",
 }
+_URGENCIES = {1: "low", 2: "medium", 3: "high"}
 _REMARKS = pl.concat_list(
     pl.when("self_signed").then(pl.lit("self-signed")),
     pl.when("mismatched").then(pl.lit("for another name")),
@@ -47,7 +48,11 @@ _REMARKS = pl.concat_list(
 
 #: Each exhibit's summaries, and the `what` and `how` of its rows.
 _EXHIBITS = {
-    "alerts": (_TOPIC == "alert", col("detail"), col("agent")),
+    "alerts": (
+        _TOPIC == "alert",
+        col("detail"),
+        col("urgency").replace_strict(_URGENCIES, default=None),
+    ),
     "operations": (
         _TOPIC.is_in(list(_OPERATIONS)),
         col("detail"),

@@ -27,10 +27,13 @@ def pack(frame: pl.DataFrame) -> bytes:
 
 
 def unpack(packed: bytes, schema: pl.Schema, only: pl.Expr | None = None) -> pl.DataFrame:
-    """The rows that are not among `only` are passed over without being decoded."""
-    plain = (
-        pl.read_parquet(packed) if only is None else pl.scan_parquet(packed).filter(only).collect()
-    )
+    """Rows that are not among `only`, and then columns outside the schema, are not decoded."""
+    if only is None:
+        plain = pl.read_parquet(packed)
+    else:
+        stored = (name + half for name in schema for half in ("", ".high", ".low"))
+        wanted = pl.selectors.by_name(*stored, require_all=False)
+        plain = pl.scan_parquet(packed).filter(only).select(wanted).collect()
     wholes = (
         addresses.from_halves(
             plain[f"{name}.high"].to_numpy(), plain[f"{name}.low"].to_numpy()

@@ -55,13 +55,16 @@ def read(state: State, owners: list[Owners], since: int) -> Iterator[pl.DataFram
             yield _masked(_shifted(rows, 1))
 
 
-def holding(state: State, sources: pl.Series) -> list[Segment]:
-    """The shelves that may hold rows of these sources, whether they are inside or outside."""
+def holding(state: State, sources: pl.Series, columns: pl.Schema) -> list[Segment]:
+    """The shelves that may hold rows of these sources, whether they are inside or outside.
+
+    Each reads as only these `columns`, which must not include a key, `last` or `largest`.
+    """
     rows = sources.to_frame("src_ip").join(
         pl.DataFrame({"direction": ["inbound", "outbound"]}), how="cross"
     )
     owners = owners_of(rows).to_list()
-    shelves = segments.listed(state, _SHELF)
+    shelves = segments.listed(state, _SHELF._replace(schema=columns))
     return [each for each in shelves if any(each.low <= owner <= each.high for owner in owners)]
 
 

@@ -15,6 +15,13 @@ from flowvane.store import segments, shelves
 from flowvane.store.database import State
 from flowvane.store.segments import Segment
 
+_COLUMNS = (
+    "topic", "hour", "first", "src_ip", "dst_ip", "port", "domain", "name", "detail", "agent",
+    "flows", "failed", "starts", "sized", "speaks", "proxied", "self_signed", "mismatched",
+    "urgency",
+)  # fmt: skip
+_SCHEMA = pl.Schema({name: parties.NAMED[name] for name in _COLUMNS})
+
 
 class _Focus(NamedTuple):
     sources: tuple[str, ...]
@@ -31,10 +38,9 @@ class _Focus(NamedTuple):
 
 
 def of_incident(state: State, incident: Incident) -> pl.DataFrame:
-    """Rows in `parties.NAMED` from the retained days, between the hosts that the incident lists.
+    """Named summaries from the retained days, between the hosts that the incident lists.
 
-    They run from the hour before it began, which may hold its first look-up, to its last. Only
-    their keys and their ends in time are not to be relied on.
+    They run from the hour before it began, which may hold its first look-up, to its last.
     """
     focus = _Focus(*map(tuple, (incident.sources, incident.destinations, incident.domains)))
     first, last = incident.timeline[0][0] - 1, incident.timeline[-1][0]
@@ -43,7 +49,7 @@ def of_incident(state: State, incident: Incident) -> pl.DataFrame:
     pending = [each for kind in kinds for each in segments.listed(state, kind)]
     shelved, pending = (
         [each for each in listed if each.first_hour <= last and first <= each.last_hour]
-        for listed in (shelves.holding(state, sources), pending)
+        for listed in (shelves.holding(state, sources, _SCHEMA), pending)
     )
     frames = _read(state, focus, shelved + pending)
     settled, fresh = (
@@ -51,7 +57,7 @@ def of_incident(state: State, incident: Incident) -> pl.DataFrame:
             col("hour").is_between(first, last)
         )
         for schema, some in (
-            (parties.NAMED, frames[: len(shelved)]),
+            (_SCHEMA, frames[: len(shelved)]),
             (summaries.SUMMARY, frames[len(shelved) :]),
         )
     )
