@@ -33,7 +33,8 @@ class _Focus(NamedTuple):
         sources, destinations = (
             addresses.to_halves(_numbers(each))[1] for each in (self.sources, self.destinations)
         )
-        far = col("dst_ip.low").is_in(destinations) | col("domain").is_in(self.domains)
+        domain = pl.selectors.by_name("domain", require_all=False).as_expr()  # format 1 had none
+        far = pl.any_horizontal(col("dst_ip.low").is_in(destinations), domain.is_in(self.domains))
         return col("src_ip.low").is_in(sources) & far
 
 
