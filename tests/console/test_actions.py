@@ -8,8 +8,11 @@ import pytest
 from console.site import DOMAIN, beacon, everyday, write_log
 
 import flowvane
-from flowvane.store import State, cases, decisions, incidents, listings, triage
+from flowvane.engine.settings import Settings
+from flowvane.store import State, allowed, cases, decisions, incidents, listings, triage
 from flowvane.watch import casework
+from flowvane.watch.reviewer import Reviewer
+from flowvane.workers import LocalWorkers
 
 
 def post(client, incident, action, **body):
@@ -181,6 +184,19 @@ def test_an_allowed_domain_holds_for_later_scans_until_it_is_removed(cli, tmp_pa
     assert listed_domains() == []
     cli("allow", DOMAIN, "--remove", "--state", folder)
     assert listed_domains() == [DOMAIN]
+
+
+def test_a_running_watcher_takes_up_an_allowed_domain(tmp_path):
+    flowvane.scan(write_log(tmp_path, [*everyday(), *beacon()]), state=tmp_path / "state")
+    with State(tmp_path / "state") as state:
+        reviewer = Reviewer(state, Settings(), LocalWorkers())
+        reviewer.finish()
+        assert any(each.domains for each in incidents.current(state))
+        allowed.add(state, DOMAIN, "day shift")
+        reviewer.finish()
+        reviewer.use(Settings())  # as when the files of its lists are read again
+        reviewer.finish()
+        assert not any(each.domains for each in incidents.current(state))
 
 
 def test_allowed_domains_are_listed_and_removed(client):

@@ -14,7 +14,17 @@ from flowvane.console.app import create_app
 from flowvane.incidents.drifts import Drift
 from flowvane.incidents.moves import Move
 from flowvane.outputs.questions import why_none
-from flowvane.store import State, drifts, evidence, history, incidents, segments, triage, troubles
+from flowvane.store import (
+    State,
+    cases,
+    drifts,
+    evidence,
+    history,
+    incidents,
+    segments,
+    triage,
+    troubles,
+)
 from flowvane.store.questions import agenda
 from flowvane.watch import casework
 
@@ -143,12 +153,23 @@ def test_drift_is_marked_on_the_chart(client, state):
     ]
 
 
+def test_a_drift_lists_its_places_and_links_to_its_incident(client, state, listed):
+    moves = [Move("a", "2", "1", where, 9) for where in ("10.0.0.5 on TCP 445", "TCP 8443")]
+    drift = Drift(history.hours(state)[1].hour, "Two places changed.", moves, listed[0].id)
+    drifts.write(state, drift)
+    for path in ("/", "/models"):
+        html = client.get(path).text
+        assert f'<a href="/incidents/{listed[0].id}">Two places changed.</a>' in html
+        assert all(re.search(f"<li>[^<]*{move.where}[^<]*</li>", html) for move in moves)
+
+
 def test_markup_stays_text_on_every_page(client, state, listed):
     pulse = {"time": time.time(), "source": markup("source"), "stopped": False}
     state.note(pulse=pulse)
     troubles.report(state, "file_refused", markup("file"))
     (upload,) = (each for each in listed if UPLOADER in each.sources)
     triage.give(state, upload.id, "attack", markup("author"))
+    cases.add_note(state, upload, markup("note") + "\u202e", markup("author"))
     asked = [f"/incidents/{markup('id')}", f"/hosts/{markup('host')}"]
     for path in (*PAGES, f"/incidents/{upload.id}", *asked):
         html = client.get(path, params={"search": markup("search"), markup("key"): 1}).text

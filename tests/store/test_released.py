@@ -17,7 +17,7 @@ from traffic import DAY, backup, beacon, write
 
 import flowvane
 from flowvane import addresses
-from flowvane.store import State, evidence, history, incidents
+from flowvane.store import State, cases, evidence, history, incidents, traces
 from flowvane.store.frames import pack
 from flowvane.store.status import status
 
@@ -45,6 +45,15 @@ def test_version_1(folder, tmp_path):
     log = write(tmp_path / "conn.log", beacon(DAY, count=40), backup(1, src="10.8.0.9"))
     (found,) = flowvane.scan(log, state=folder)
     assert (found.id, found.flows, found.verdict) == ("c50a57231bf0", 100, "attack")
+
+
+def test_version_1_takes_case_work_and_shows_its_evidence(folder):
+    with State(folder) as state:
+        incident = incidents.get(state, "c50a57231bf0")
+        cases.add_note(state, incident, "Seen before the upgrade.", "day shift")
+        assert cases.stage(state, incident) == "confirmed"
+        assert traces.of_incident(state, incident)["flows"].sum() == 60
+        assert not status(state)["troubles"]
 
 
 def test_the_models_of_version_1_keep_every_array(folder):

@@ -62,8 +62,10 @@ def of_incident(state: State, incident: Incident) -> pl.DataFrame:
             (summaries.SUMMARY, frames[len(shelved) :]),
         )
     )
-    if len(fresh) and (home := state.fact("settled_home") or state.fact("drafted_home")):
-        named = parties.name(summaries.merge(fresh), Home.from_record(home)).summaries
+    if len(fresh):
+        known = state.fact("settled_home") or state.fact("drafted_home")
+        home = Home.from_record(known) if known else Home.infer(fresh)
+        named = parties.name(summaries.merge(fresh), home).summaries
         settled = pl.concat([settled, named.select(settled.columns)])
     by_domain = col("domain").is_in(focus.domains)
     # A resolver and a proxy carry everything, so there only the incident's own domains count.
