@@ -14,7 +14,8 @@ from flowvane.engine.settings import Pathish, Settings
 from flowvane.engine.survey import Survey
 from flowvane.errors import FlowvaneError
 from flowvane.hunting import leads
-from flowvane.hunting.leads import SORTS, Choice
+from flowvane.hunting.choice import Choice
+from flowvane.hunting.leads import SORTS
 from flowvane.hunting.model import FEWEST, ChannelModel
 from flowvane.incidents.findings import DETAIL, Knowledge
 from flowvane.readers import ReadOptions, plan
@@ -105,7 +106,7 @@ def search(
     from flowvane.watch.hunt import of_state
 
     assert state is not None
-    return Hunt(*of_state(state, choice, sort, most), [], [])
+    return Hunt(*of_state(state, choice, sort, most))
 
 
 def of_survey(

@@ -51,7 +51,7 @@ def hunt(
     """Rank every channel by the learned model alone, the most suspicious first."""
     from flowvane.api.hunt import search
     from flowvane.engine.settings import Settings
-    from flowvane.hunting.leads import Choice
+    from flowvane.hunting.choice import Choice
     from flowvane.outputs.channels import write
     from flowvane.readers import ReadOptions
 

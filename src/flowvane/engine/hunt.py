@@ -7,8 +7,8 @@ import polars as pl
 from polars import col
 
 from flowvane.features.keys import locate, split
-from flowvane.hunting import leads
-from flowvane.hunting.leads import Choice
+from flowvane.hunting import cues, leads
+from flowvane.hunting.choice import Choice
 from flowvane.hunting.model import ChannelModel
 from flowvane.incidents.findings import OPEN, ROUTE
 from flowvane.incidents.incident import Incident, Severity
@@ -26,11 +26,7 @@ class Search(NamedTuple):
     shards: int
 
     def gather(self, assessed: pl.DataFrame, judged: pl.DataFrame) -> Yields:
-        """Findings have no part in a score. They only lead to each channel's incident."""
-        found = judged.filter(col("cover") == OPEN).sort(col("score") < Severity.MEDIUM.floor)
-        found = found.unique("key", keep="first")
-        routes = found.select(ROUTE).to_series().gather(locate(assessed["key"], among=found["key"]))
-        lanes = leads.of_summaries(assessed.hstack([routes]), self.model, self.choice)
+        lanes = lanes_of(assessed, judged, self.model, self.choice)
         for shard, part in split(lanes, "lead", self.shards):
             yield ("lanes", shard), part
 
@@ -43,8 +39,23 @@ class Search(NamedTuple):
         if not ranked["channels"]:
             return leads.NONE, 0
         channels = leads.ordered(load(ranked["channels"]), sort, most)
-        channels = _with_incidents(channels, incidents)
-        return leads.readable(channels, self.model), sum(piece() for piece in ranked["count"])
+        channels = channels.with_columns(self.model.reasons(cues.matrix(channels), channels))
+        return finished(channels, incidents), sum(piece() for piece in ranked["count"])
+
+
+def lanes_of(
+    assessed: pl.DataFrame, judged: pl.DataFrame, model: ChannelModel, choice: Choice
+) -> pl.DataFrame:
+    """Findings have no part in a score. They only lead to each channel's incident."""
+    found = judged.filter(col("cover") == OPEN).sort(col("score") < Severity.MEDIUM.floor)
+    found = found.unique("key", keep="first")
+    routes = found.select(ROUTE).to_series().gather(locate(assessed["key"], among=found["key"]))
+    return leads.of_summaries(assessed.hstack([routes]), model, choice)
+
+
+def finished(channels: pl.DataFrame, incidents: Incidents) -> pl.DataFrame:
+    """The rows of `flowvane hunt`, for channels that have their `reasons`."""
+    return leads.readable(_with_incidents(channels, incidents))
 
 
 def _rank(pieces: list[Piece], sort: str, most: int | None) -> Yields:

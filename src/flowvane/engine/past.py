@@ -23,9 +23,14 @@ class Past:
     def profile(self, named: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         """A shard's profiles, and what they add to the scopes and to the table of hosts.
 
-        A profile's `earlier_flows` are those of its hour that an earlier input brought.
+        A profile's `earlier_flows`, `earlier_sent` and `earlier_received` are the part of its hour
+        that an earlier input brought.
         """
-        profiles = channels.profile(named).with_columns(earlier_flows=pl.lit(0, pl.UInt32))
+        profiles = channels.profile(named).with_columns(
+            earlier_flows=pl.lit(0, pl.UInt32),
+            earlier_sent=pl.lit(0, pl.Int64),
+            earlier_received=pl.lit(0, pl.Int64),
+        )
         return profiles, context.tally(profiles), hosts.tally(profiles)
 
     def total(self, tallies: pl.DataFrame) -> pl.DataFrame:

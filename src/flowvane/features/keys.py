@@ -92,6 +92,31 @@ class Groups:
         return values.gather(self.ids)
 
 
+class Numbering:
+    """Numbers keys from 0 as they first come, and remembers them from one call to the next.
+
+    >>> numbering = Numbering()
+    >>> [numbering.of(np.array(keys, np.uint64)).tolist() for keys in ([7, 9, 7], [3, 9])]
+    [[0, 1, 0], [2, 1]]
+    """
+
+    def __init__(self) -> None:
+        self._keys, self._table, self._count = np.empty(0, np.uint64), _empty_table(0), 0
+
+    @property
+    def keys(self) -> Keys:
+        """The key of each number. Later calls leave this array as it is."""
+        return self._keys[: self._count]
+
+    def of(self, keys: Keys) -> Ints:
+        if (most := self._count + len(keys)) > len(self._keys):
+            known, self._table = self.keys, _empty_table(most)
+            self._keys = np.empty(len(self._table) // 2, np.uint64)
+            _enter(self._table, self._keys, 0, frozen(known))
+        numbers, self._count = _enter(self._table, self._keys, self._count, frozen(keys))
+        return numbers
+
+
 def locate(keys: pl.Series, among: pl.Series) -> pl.Series:
     """The position of each key among some distinct keys; null where it is absent."""
     found = _locate(frozen(keys.to_numpy()), frozen(among.to_numpy()))
@@ -143,6 +168,18 @@ def _number(keys: Keys) -> tuple[Ints, Ints]:
         else:
             ids[row] = ids[table[slot]]
     return ids, firsts[:groups]
+
+
+@kernel
+def _enter(table: NDArray[np.int32], known: Keys, count: int, keys: Keys) -> tuple[Ints, int]:
+    numbers = np.empty(len(keys), np.int64)
+    for row in range(len(keys)):
+        slot = _slot(table, known, keys[row])
+        if table[slot] < 0:
+            table[slot], known[count] = count, keys[row]
+            count += 1
+        numbers[row] = table[slot]
+    return numbers, count
 
 
 @kernel

@@ -1,20 +1,22 @@
 """Leads: one row for each channel, with its score. They merge, so any summaries can be added."""
 
-import ipaddress
-from dataclasses import dataclass
-from typing import Self
+from typing import TypeVar
 
 import polars as pl
 from polars import col
 
 from flowvane import addresses, protocols
-from flowvane.errors import FlowvaneError
-from flowvane.features.keys import Groups, digest
+from flowvane.features.keys import Groups, Ints, digest, key_of
 from flowvane.features.summaries import IS_CONNECTION
 from flowvane.hunting import cues
+from flowvane.hunting.choice import Choice
 from flowvane.hunting.model import ChannelModel
 from flowvane.schema import TIME
 
+Number = TypeVar("Number", pl.Series, Ints)
+
+#: The milliseconds in the longest period that can be told.
+_LONGEST = 2**32 - 1
 #: The look-ups of a domain that the host visits are no channel, unless they ask for so many names.
 _MANY_NAMES = 10
 
@@ -49,77 +51,58 @@ NONE = pl.DataFrame(
 )
 
 
-@dataclass(frozen=True)
-class Choice:
-    """Which channels are wanted. A domain covers its subdomains."""
-
-    host: addresses.Network | None = None
-    network: addresses.Network | None = None
-    domain: str | None = None
-    port: int | None = None
-
-    @classmethod
-    def parse(cls, host: str | None, peer: str | None, port: int | None) -> Self:
-        if host is not None and not _network(host):
-            raise FlowvaneError(f"--host takes an address or a network, not {host!r}")
-        if port is not None and not 0 <= port <= 65_535:
-            raise FlowvaneError(f"--port must be from 0 to 65535, not {port}")
-        network = _network(peer) if peer else None
-        domain = peer.strip().strip("*.").lower() if peer and not network else None
-        if domain is not None and not (domain[-1:].isalpha() and set(domain).isdisjoint("/: ")):
-            raise FlowvaneError(f"--peer takes an address, a network or a domain, not {peer!r}")
-        return cls(_network(host) if host else None, network, domain, port)
-
-    def of_summaries(self) -> pl.Expr:
-        wanted = [pl.lit(True)]
-        if self.host:
-            wanted.append(addresses.within(col("src_ip"), [self.host]))
-        if self.port is not None:
-            wanted.append(col("port") == self.port)
-        return pl.all_horizontal(wanted)
-
-    def reaches_peer(self) -> pl.Expr:
-        """Whether a summary is with the peer. One such summary brings in its whole channel."""
-        if self.network:
-            return addresses.within(col("dst_ip"), [self.network])
-        if self.domain:
-            names = (("." + col(n)).str.ends_with(f".{self.domain}") for n in ("domain", "name"))
-            return pl.any_horizontal(names).fill_null(False)
-        return pl.lit(True)
-
-
 def of_summaries(rows: pl.DataFrame, model: ChannelModel, choice: Choice) -> pl.DataFrame:
-    """The leads of summaries that have their context, and the `route` of any listed finding."""
-    rows = rows.filter(_IS_LEAD, choice.of_summaries())
+    """The lanes of summaries that have their context, and the `route` of any listed finding.
+
+    A *lane* is the part of a channel that has one address, one name and one day. Its `score` is in
+    thousandths and its `period` in milliseconds, so that lanes merge as integers.
+    """
+    rows = rows.filter(_IS_LEAD, choice.of_source_and_port())
     levels = cues.levels(rows)
+    added = {name: col(name).cast(pl.Int64) - col(f"earlier_{name}") for name in _COUNTS}
     own = rows.select(
         *_WHO,
-        *("domain", "dst_ip", "first", "last", "period", "route"),
-        *(col(name).cast(pl.Int64) * IS_CONNECTION for name in _COUNTS),
-        events=col("flows").cast(pl.Int64) * ~IS_CONNECTION,
+        *("domain", "name", "dst_ip", "first", "last", "route"),
+        *(amount * IS_CONNECTION for amount in added.values()),
+        period=(1000 * col("period").cast(pl.Float64)).clip(0, _LONGEST).round().cast(pl.Int64),
+        day=col("hour") // 24,
+        events=added["flows"] * ~IS_CONNECTION,
         wanted=choice.reaches_peer(),
-        score=pl.Series(model.oddity(cues.matrix(levels), rows)),
+        score=(1000 * pl.Series(model.oddity(cues.matrix(levels), rows))).cast(pl.Int64).clip(0),
     )
-    lead = digest("lead", *own[_WHO])
-    return merge(own.hstack([lead, digest("lane", lead, own["dst_ip"]), *levels]), "lane")
+    return as_lanes(own.hstack([digest("lead", *own[_WHO]), *levels]))
 
 
-def merge(rows: pl.DataFrame, by: str) -> pl.DataFrame:
-    """One row for each `lead`, or each `lane`: one of its addresses. The oddest part speaks."""
-    groups = Groups(rows[by])
-    oddest = groups.argmin(-(1000 * rows["score"]).cast(pl.Int64), ties=rows["first"])
+def as_lanes(rows: pl.DataFrame) -> pl.DataFrame:
+    """One row for each lane among some summaries or lanes."""
+    parts = rows.select("lead", "dst_ip", key_of(col("name")), "day")
+    return _merge(rows, digest("lane", *parts))
+
+
+def oddness(score: Number, period: Number) -> Number:
+    """The part of a channel for which this is greatest gives it its score, reasons and period."""
+    return score * (_LONGEST + 1) + period
+
+
+def period_in(oddness: Number) -> Number:
+    return oddness % (_LONGEST + 1)
+
+
+def _merge(rows: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
+    groups = Groups(keys)
+    oddest = groups.argmin(-oddness(rows["score"], rows["period"]), ties=rows["first"])
     return rows[oddest].with_columns(
         *(groups.sum(rows[name]) for name in (*_COUNTS, "events")),
         groups.min(rows["first"]),
         groups.max(rows["last"]),
-        groups.max(rows["wanted"]) > 0,
+        *(groups.max(wanted) > 0 for wanted in rows.select("^wanted$")),
         rows["route"][groups.argmin(rows["route"].is_null(), ties=-rows["last"])],
     )
 
 
 def whole(lanes: pl.DataFrame, sort: str, most: int | None) -> tuple[pl.DataFrame, int]:
     """The first `most` wanted channels among all the lanes of some, and how many there are."""
-    channels = merge(lanes, "lead").filter("wanted").drop("lane", "dst_ip", "wanted")
+    channels = _merge(lanes, lanes["lead"]).filter("wanted").drop("dst_ip", "wanted")
     channels = channels.with_columns(
         flows=pl.when(col("flows") > 0).then("flows").otherwise("events"),
         events=col("flows") == 0,
@@ -139,24 +122,17 @@ def ordered(channels: pl.DataFrame, sort: str, most: int | None) -> pl.DataFrame
     return (ranked if most is None else ranked.head(most)).collect()
 
 
-def readable(channels: pl.DataFrame, model: ChannelModel) -> pl.DataFrame:
-    """The rows of `flowvane hunt`, for channels that have their `incident`."""
+def readable(channels: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `flowvane hunt`, for channels that have their `reasons` and `incident`."""
     return channels.select(
         addresses.to_text(channels["source"]),
         *("domain", "addresses", "port"),
         protocols.names(col("proto")),
-        col("score").cast(pl.Float64).round(1),
-        model.reasons(cues.matrix(channels), channels),
+        (col("score") / 1000).round(1),
+        "reasons",
         *_COUNTS.values(),
-        col("period").cast(pl.Float64).round(1),
+        (col("period") / 1000).round(1),
         col("first_seen", "last_seen").cast(TIME),
         "incident",
         counted=pl.when("events").then(pl.lit("events")).otherwise(pl.lit("flows")),
     )
-
-
-def _network(text: str) -> addresses.Network | None:
-    try:
-        return ipaddress.ip_network(text.strip(), strict=False)
-    except ValueError:
-        return None

@@ -76,13 +76,11 @@ class ChannelModel:
 
     def oddity(self, levels: Levels, rows: pl.DataFrame) -> Floats:
         """For some cues, and their rows, which have a `party` and their hosts' traits."""
-        return self.units.surprise(
-            levels, self.masses, _folds_of(rows), _roles_of(rows, self.roles)
-        )
+        return self.units.surprise(levels, self.masses, folds_of(rows), _roles_of(rows, self.roles))
 
     def reasons(self, levels: Levels, rows: pl.DataFrame) -> pl.Series:
         """For each row, a list of the cues that count most, in words."""
-        worths = -self.overall.log_tails[_folds_of(rows)[:, None], np.arange(len(CUES)), levels, 0]
+        worths = -self.overall.log_tails[folds_of(rows)[:, None], np.arange(len(CUES)), levels, 0]
         best = np.argsort(-worths, axis=1, kind="stable")[:, :_MOST_REASONS]
         named = np.take_along_axis(worths, best, axis=1) >= -np.log(_WORTH_NAMING)
         places = best * (TOP + 1) + np.take_along_axis(levels, best, axis=1)
@@ -115,7 +113,7 @@ def _roles_of(rows: pl.DataFrame, found: Roles) -> Ints:
     return found.of(roles.traits(rows[roles.TRAITS][hosts.firsts]))[hosts.ids]
 
 
-def _folds_of(rows: pl.DataFrame) -> Ints:
+def folds_of(rows: pl.DataFrame) -> Ints:
     return (rows["party"].cast(pl.UInt8, wrap_numerical=True) % _FOLDS).cast(pl.Int64).to_numpy()
 
 
@@ -128,6 +126,6 @@ def _shapes(sample: pl.DataFrame, found: Roles) -> tuple[Levels, Ints, Weights]:
     role = _roles_of(sample, found)
     shapes = Groups(digest("shape", *sample[cues.NAMES], pl.Series(role)))
     parties = np.zeros((_FOLDS, len(shapes)))
-    np.add.at(parties, (_folds_of(sample), shapes.ids), sample["weight"].to_numpy())
+    np.add.at(parties, (folds_of(sample), shapes.ids), sample["weight"].to_numpy())
     others = (parties.sum(axis=0) - parties).round(6)
     return cues.matrix(sample[shapes.firsts]), role[shapes.firsts], others**0.25

@@ -135,6 +135,11 @@ def listed(state: State, kind: Kind, after: int = 0, through: int = _EVER) -> li
     return [Segment(state.folder, kind, *row) for row in rows]
 
 
+def pending(state: State, after: int = 0, through: int = _EVER) -> list[Segment]:
+    kinds = (PENDING_FLOWS, PENDING_EVENTS)
+    return [each for kind in kinds for each in listed(state, kind, after, through)]
+
+
 def remove(state: State, ids: Iterable[int]) -> list[int]:
     """Returns the ids that were removed. A damaged block is never touched again."""
     sound = sorted(set(ids).difference(state.fact("damaged", [])))

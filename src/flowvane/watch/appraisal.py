@@ -16,13 +16,16 @@ from flowvane.features.keys import Groups, digest
 from flowvane.features.summaries import HOUR
 from flowvane.hunting import sample as channel_sample
 from flowvane.hunting.lookout import Lookout
+from flowvane.hunting.model import ChannelModel
 from flowvane.incidents import findings
 from flowvane.incidents.baseline import SAMPLE, Baseline
 from flowvane.incidents.findings import DETAIL, OPEN, Findings, Knowledge
 from flowvane.incidents.incident import Severity
 from flowvane.store import State, segments, shelves
 from flowvane.store.findings import pairs_frame
+from flowvane.store.lanes import Sheaf
 from flowvane.store.segments import Owners
+from flowvane.watch import sheaves
 from flowvane.watch.clock import DAWN
 from flowvane.watch.recall import Hindsight, Recall
 from flowvane.workers import Piece, Workers, Yields, load
@@ -47,6 +50,9 @@ class Appraisal:
     #: What it was judged with.
     known: Knowledge
     home: Home
+    #: What it adds to the index of channels, and the model that scored those. Only for new rows.
+    sheaves: list[Sheaf]
+    model: ChannelModel | None
 
 
 def of_new_rows(
@@ -57,11 +63,12 @@ def of_new_rows(
     given: Home | None,
     workers: Workers,
     learning_from: list[pl.DataFrame] | None = None,
+    model: ChannelModel | None = None,
 ) -> Appraisal:
     """Add some summaries to the past, and judge them.
 
     Given earlier samples to learn from, it samples these rows too, and fits the models that are not
-    known. The sample of channels then includes the settled ones.
+    known. The sample of channels then includes the settled ones. Otherwise `model` scores them.
     """
     # What is recalled about trebles the memory that a row takes.
     shards, past.named = survey.shards_for(3 * rows), []
@@ -69,7 +76,8 @@ def of_new_rows(
     surveyed = survey.survey(workers.run(_scatter, tasks), shards, given, workers, past)
     past.memory.absorb()
     if learning_from is None:
-        return _judged(surveyed, known, workers, None)
+        model = model or ranking_model(known, None, surveyed, workers)
+        return _judged(surveyed, known, workers, None, model)
     ordinary, channels = review.sample(surveyed, known, workers)
     with State(past.memory.folder) as state:
         settled = segments.read_only(state, segments.CHANNEL_SAMPLE)
@@ -79,7 +87,19 @@ def of_new_rows(
         sample = merged_sample([*learning_from, ordinary], past.memory.horizon)
         known = replace(known.calibrated(sample), baseline=Baseline.fit(sample))
     known = replace(known, lookout=known.lookout or Lookout.fit(channels, surveyed.hosts()))
-    return _judged(surveyed, known, workers, Samples(ordinary, channels))
+    model = ranking_model(known, channels, surveyed, workers)
+    return _judged(surveyed, known, workers, Samples(ordinary, channels), model)
+
+
+def ranking_model(
+    known: Knowledge, channels: pl.DataFrame | None, surveyed: Survey, workers: Workers
+) -> ChannelModel | None:
+    """Channels too few for a lookout are ranked all the same. None if there is no channel."""
+    if known.lookout:
+        return known.lookout.model
+    if channels is None:
+        channels = review.sample(surveyed, known, workers).channels
+    return ChannelModel.fit(channels, surveyed.hosts()) if len(channels) else None
 
 
 def of_hosts(
@@ -187,19 +207,26 @@ def _scatter(piece: Piece, horizon: int, shards: int) -> Yields:
 
 
 def _judged(
-    surveyed: Survey, known: Knowledge, workers: Workers, samples: Samples | None
+    surveyed: Survey,
+    known: Knowledge,
+    workers: Workers,
+    samples: Samples | None,
+    model: ChannelModel | None = None,
 ) -> Appraisal:
-    judged = workers.run(_judge, ((shard, known) for shard in surveyed.shards))
+    judged = workers.run(_judge, ((shard, known, model) for shard in surveyed.shards))
     found = _without_the_least(Findings(load(judged["rows"]), load(judged["witnesses"])))
     hours = review.merged_hours(load(judged["hours"]))
     ordinary, channels = samples or (None, None)
-    return Appraisal(found, hours, ordinary, channels, known, surveyed.home)
+    indexed = sheaves.gathered(judged, surveyed.hosts())
+    return Appraisal(found, hours, ordinary, channels, known, surveyed.home, indexed, model)
 
 
-def _judge(shard: Shard, known: Knowledge) -> Yields:
+def _judge(shard: Shard, known: Knowledge, model: ChannelModel | None) -> Yields:
     """Findings are kept apart by owner, so that one host's can be replaced."""
     assessed = findings.assess(shard.in_context(load(shard.profiles)), known)
     judged = findings.judge(assessed, known)
+    if model:
+        yield from sheaves.parts(assessed, judged, model)
     owner = pl.lit(shelves.owners_of(judged))
     routine = col("excused") & (col("score") < Severity.MEDIUM.floor)
     judged = judged.with_columns(

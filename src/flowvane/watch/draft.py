@@ -11,9 +11,10 @@ import polars as pl
 from polars import col
 
 from flowvane.addresses import spell
+from flowvane.hunting.model import ChannelModel
 from flowvane.incidents.findings import ROUTE, Findings
 from flowvane.incidents.incident import Severity
-from flowvane.store import State, deeds, findings, history, segments
+from flowvane.store import State, deeds, findings, history, lanes, segments
 from flowvane.store.segments import Segment
 from flowvane.watch import appraisal, baselines
 from flowvane.watch.appraisal import TELLING, Appraisal
@@ -38,9 +39,10 @@ class Draft:
         #: Whether it is as it would be had all of its rows come together.
         self.is_whole = True
         self._parts: list[Findings] = []
+        self._model: ChannelModel | None = None
         #: The severity that each route and owner has reached here.
         self._reached: dict[tuple[int, int], int] = {}
-        pending, samples = _pending(state, 0, through), samples_of(state)
+        pending, samples = segments.pending(state, 0, through), samples_of(state)
         self.rows = sum(each.size for each in pending)
         judged = self._judge(state, pending, samples) if pending else None
         if judged and judged.ordinary is not None:
@@ -55,15 +57,16 @@ class Draft:
         with state.transaction():
             findings.discard_draft(state)
             history.drop_unsettled_hours(state)
+            lanes.discard_draft(state)
             if judged:
                 self._keep(state, judged)
 
     def has_news(self, state: State, through: int) -> bool:
-        return bool(_pending(state, self.through, through))
+        return bool(segments.pending(state, self.through, through))
 
     def extend(self, state: State, through: int, now: int) -> None:
         """Judge the rows that have come since, and nothing else."""
-        pending = _pending(state, self.through, through)
+        pending = segments.pending(state, self.through, through)
         self.through, self._past.memory.now = through, now
         if pending:
             self.is_whole = False
@@ -82,9 +85,13 @@ class Draft:
     ) -> Appraisal:
         upkeep, rows = self._upkeep, sum(each.size for each in pending)
         pieces = [held(pl.concat(segment.read(state) for segment in pending))]
-        return appraisal.of_new_rows(
-            pieces, rows, self._past, self.knowledge, upkeep.settings.home, upkeep.workers, samples
+        judged = appraisal.of_new_rows(
+            *(pieces, rows, self._past, self.knowledge, upkeep.settings.home, upkeep.workers),
+            learning_from=samples,
+            model=self._model,
         )
+        self._model = judged.model
+        return judged
 
     def _completed(self, state: State, judged: Appraisal) -> Findings:
         """With the settled rows of the channels that have just become worth listing."""
@@ -99,6 +106,7 @@ class Draft:
 
     def _keep(self, state: State, judged: Appraisal) -> None:
         history.add_hours(state, judged.hours.iter_rows(), settled=False)
+        lanes.extend_draft(state, judged.sheaves, self.through)
         state.note(home=judged.home.source, drafted_home=judged.home.as_record())
         if len(judged.findings.rows):
             self._parts.append(judged.findings)
@@ -125,8 +133,3 @@ class Draft:
             each.host for each in deeds.of_hosts(state, {host for _, host in weak}) if each.telling
         }
         return urgencies + [(route, URGENT) for route, host in weak if host in troubled]
-
-
-def _pending(state: State, after: int, through: int) -> list[Segment]:
-    kinds = (segments.PENDING_FLOWS, segments.PENDING_EVENTS)
-    return [each for kind in kinds for each in segments.listed(state, kind, after, through)]

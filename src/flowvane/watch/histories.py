@@ -91,7 +91,10 @@ def join(named: pl.DataFrame, profiles: pl.DataFrame, memory: Memory) -> Joined:
     joined = profiles.with_columns(
         *hourly,
         *_channel_columns(after)[channels.ids],
-        earlier_flows=hourly_before["flows"] * pl.Series(seen_hour),
+        *(
+            (hourly_before[name] * pl.Series(seen_hour)).alias(f"earlier_{name}")
+            for name in ("flows", "sent", "received")
+        ),
     )
     before = joined.with_columns(
         *hourly_before,

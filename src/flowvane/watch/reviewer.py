@@ -15,7 +15,7 @@ from flowvane.incidents.findings import rules_fingerprint
 from flowvane.store import State, allowed, findings, history, segments, verdicts
 from flowvane.store.ledger import Ledger
 from flowvane.store.segments import Packed
-from flowvane.watch import baselines, casework, second_looks, upkeep
+from flowvane.watch import baselines, casework, indexing, second_looks, upkeep
 from flowvane.watch.clock import DAWN, ENOUGH_PENDING, Checkpoint, Clock
 from flowvane.watch.draft import URGENT, Draft
 from flowvane.watch.upkeep import Change, Upkeep
@@ -103,6 +103,8 @@ class Reviewer:
                     draft.ordinary if draft else None,
                 )
             )
+        if state.fact("unindexed"):  # settling would add the same rows a second time
+            return Job(partial(indexing.next_share, self._upkeep))
         if state.fact("unmerged"):
             return Job(self._upkeep.merge_runs)
         if waiting:
@@ -220,7 +222,7 @@ class Reviewer:
     def _circumstances(self) -> object:
         """All that a draft depends on besides its rows."""
         state = self._state
-        facts = map(state.fact, ("settled", "horizon", "judged_with"))
+        facts = map(state.fact, ("settled", "horizon", "judged_with", "indexings"))
         return *facts, verdicts.revision(state), history.active_version(state)
 
     def _notice_changes(self) -> None:
@@ -229,6 +231,7 @@ class Reviewer:
         if self._allowed != (domains := [each.domain for each in allowed.listed(state)]):
             self._allowed = domains
             self.use(self._settings)
+        indexing.begin_if_missing(state)
         settings, pinned = self._upkeep.settings, state.fact("pinned")
         if self._models != (models := (history.active_version(state), pinned)):
             confirmed = baselines.knowledge_of(state, settings.knowledge).confirmed

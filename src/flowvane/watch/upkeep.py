@@ -18,7 +18,7 @@ from flowvane.features.summaries import HOUR
 from flowvane.hunting.lookout import Lookout
 from flowvane.incidents.findings import ROUTE, Findings, Knowledge
 from flowvane.incidents.incident import Severity
-from flowvane.store import State, findings, history, ledger, segments, shelves
+from flowvane.store import State, findings, history, lanes, ledger, segments, shelves
 from flowvane.store.findings import Bundle
 from flowvane.store.history import BASELINE
 from flowvane.store.ledger import Ledger
@@ -81,6 +81,7 @@ class Upkeep:
         last_hour = max([checkpoint.now, *(each.last_hour for each in pending)])
         runs = list(past.memory.runs(last_hour))
         packed = list(shelves.packed(pl.concat(past.named))) if past.named else []
+        packed += [sheaf.packed(lanes.SETTLED) for sheaf in judged.sheaves]
         ordinary = pl.concat([*samples, judged.ordinary], how="diagonal_relaxed")
         known_hosts, channels = past.known_hosts, judged.channels
 
@@ -92,8 +93,9 @@ class Upkeep:
                 findings.add(state, bundle)
             for run in runs:
                 ledger.add(state, run)
-            for shelf in packed:
-                segments.add(state, shelf)
+            for segment in packed:
+                segments.add(state, segment)
+            lanes.discard_draft(state)
             segments.replace_only(state, segments.SAMPLE, sample)
             segments.replace_only(state, segments.CHANNEL_SAMPLE, channels)
             if known_hosts is not None:
@@ -162,6 +164,7 @@ def evict(state: State, settled: Checkpoint) -> None:
     horizon = settled.horizon
     findings.evict(state, horizon)
     shelves.evict(state, horizon)
+    lanes.evict(state, horizon)
     segments.evict(state, segments.FLOWS, horizon)
     memory.evict(state, horizon, settled.now)
     if (known := segments.hosts(state)) is not None:
