@@ -5,29 +5,34 @@ from typing import Annotated
 
 from typer import Option
 
-from flowvane.cli.options import Cluster, Inputs, Since, TableOutput, Timezone, Until
+from flowvane.cli import options as shared
 from flowvane.cli.terminal import progress, say
 
 
 def flows(
-    inputs: Inputs,
-    output: TableOutput = None,
+    inputs: shared.InputsOrState = None,
+    state: shared.StateOrInputs = None,
+    host: shared.Host = None,
+    peer: shared.Peer = None,
+    port: shared.Port = None,
+    output: shared.TableOutput = None,
     format_: Annotated[
         str | None,
         Option("--format", metavar="csv|jsonl|parquet", help="By default from FILE, or else csv."),
     ] = None,
-    cluster: Cluster = None,
-    since: Since = None,
-    until: Until = None,
-    timezone: Timezone = "UTC",
+    home: shared.Home = None,
+    cluster: shared.Cluster = None,
+    since: shared.Since = None,
+    until: shared.Until = None,
+    timezone: shared.Timezone = "UTC",
 ) -> None:
-    """Convert logs and captures of any format into one table of two-way flows."""
-    from flowvane.api.flows import convert
+    """Write the flows of logs, captures or a state folder as one table, or only some of them."""
+    from flowvane.api.flows import Reading, convert
+    from flowvane.hunting.choice import Choice
     from flowvane.readers import ReadOptions
 
-    options = ReadOptions.parse(since, until, timezone)
+    choice, options = Choice.parse(host, peer, port), ReadOptions.parse(since, until, timezone)
+    reading = Reading(inputs or None, state, choice, options, home or (), cluster)
     with progress() as moved:
-        tally = convert(
-            inputs, None if output == Path("-") else output, format_, options, moved, cluster
-        )
-    say(*tally.lines())
+        convert(reading, None if output == Path("-") else output, format_, moved)
+    say(*reading.lines)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from flowvane.cli import options as shared
 from flowvane.cli.scan import Output, check_targets
@@ -21,19 +21,12 @@ class Format(StrEnum):
 
 
 def hunt(
-    inputs: Annotated[
-        list[str] | None, Argument(metavar="INPUT", help="Files or folders; - for standard input.")
-    ] = None,
-    state: Annotated[Path | None, Option(metavar="DIR", help="Or a state folder.")] = None,
+    inputs: shared.InputsOrState = None,
+    state: shared.StateOrInputs = None,
     home: shared.Home = None,
-    host: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Only the channels that this host opened.")
-    ] = None,
-    peer: Annotated[
-        str | None,
-        Option(metavar="ADDRESS|NETWORK|DOMAIN", help="Only the channels to this far end."),
-    ] = None,
-    port: Annotated[int | None, Option(metavar="N", help="Only those to this port.")] = None,
+    host: shared.Host = None,
+    peer: shared.Peer = None,
+    port: shared.Port = None,
     sort: Annotated[
         str, Option(metavar="COLUMN", help="Such as flows, bytes_sent, first_seen or source.")
     ] = "score",

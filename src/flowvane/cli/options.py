@@ -44,6 +44,20 @@ Indicators = Annotated[
     list[Path] | None,
     Option(metavar="FILE", help="Addresses and domains known to be bad. May be repeated."),
 ]
+InputsOrState = Annotated[
+    list[str] | None, Argument(metavar="INPUT", help="Files or folders; - for standard input.")
+]
+StateOrInputs = Annotated[
+    Path | None, Option("--state", metavar="DIR", help="A state folder, in place of any input.")
+]
+Host = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Only what this host, or network, opened.")
+]
+Peer = Annotated[
+    str | None,
+    Option(metavar="ADDRESS|NETWORK|DOMAIN", help="Only what went there, or to a subdomain."),
+]
+Port = Annotated[int | None, Option(metavar="N", help="Only what went to this port.")]
 State = Annotated[Path, Option(metavar="DIR", help="The state folder.")]
 Cluster = Annotated[
     str | None,

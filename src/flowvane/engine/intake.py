@@ -34,10 +34,14 @@ def take_in(
     return Intake(surveyed, tally, read.in_order("index"))
 
 
-def _summarise(shards: int, index: bool, place: int, batch: Batch) -> Yields:
+def summarise_batch(batch: Batch, shards: int) -> Yields:
     if len(batch.flows):
         yield from scatter(summarise(batch.flows), shards)
     if len(batch.events):
         yield from scatter(topics.summarise(batch.events), shards)
+
+
+def _summarise(shards: int, index: bool, place: int, batch: Batch) -> Yields:
+    yield from summarise_batch(batch, shards)
     if index:
         yield ("index", place), batch.flows.select(identify(batch.flows)["key"], "ts", "^label$")

@@ -73,14 +73,19 @@ def survey(
     scattered: Pieces, shards: int, given: Home | None, workers: Workers, past: Past = NOTHING
 ) -> Survey:
     """Takes the summaries out of `scattered`, so that they can be freed once used."""
-    inputs = _shards_of(scattered, shards) or {0: [held(SUMMARY.to_frame())]}
-    ours = past.home or Home.infer(pl.concat(_leading(inputs)), given)
+    inputs, ours = _taken(scattered, shards, given, past)
     certificates = scattered.pop("certificates", [])
     if not (certificates or past.has_names):
         return _in_context(inputs, shards, ours, workers, past, are_named=False)
-    tasks = ((inputs.pop(n) + certificates, ours, shards, past) for n in list(inputs))
-    inputs = _shards_of(workers.run(_name, tasks), shards)
-    return _in_context(inputs or {0: [held(NAMED.to_frame())]}, shards, ours, workers, past)
+    inputs = _by_channel(inputs, certificates, shards, ours, workers, past)
+    return _in_context(inputs, shards, ours, workers, past)
+
+
+def named(scattered: Pieces, shards: int, given: Home | None, workers: Workers) -> list[list[Piece]]:
+    """Each shard's summaries with their parties, and without any context."""
+    inputs, ours = _taken(scattered, shards, given, NOTHING)
+    certificates = scattered.pop("certificates", [])
+    return list(_by_channel(inputs, certificates, shards, ours, workers, NOTHING).values())
 
 
 def survey_named(named: pl.DataFrame, ours: Home, workers: Workers, past: Past) -> Survey:
@@ -88,6 +93,25 @@ def survey_named(named: pl.DataFrame, ours: Home, workers: Workers, past: Past) 
     shards = shards_for(len(named))
     inputs = {n: [held(part)] for n, part in split(named, "channel", shards)}
     return _in_context(inputs, shards, ours, workers, past)
+
+
+def _taken(
+    scattered: Pieces, shards: int, given: Home | None, past: Past
+) -> tuple[dict[int, list[Piece]], Home]:
+    inputs = _shards_of(scattered, shards) or {0: [held(SUMMARY.to_frame())]}
+    return inputs, past.home or Home.infer(pl.concat(_leading(inputs)), given)
+
+
+def _by_channel(
+    inputs: dict[int, list[Piece]],
+    certificates: list[Piece],
+    shards: int,
+    ours: Home,
+    workers: Workers,
+    past: Past,
+) -> dict[int, list[Piece]]:
+    tasks = ((inputs.pop(n) + certificates, ours, shards, past) for n in list(inputs))
+    return _shards_of(workers.run(_name, tasks), shards) or {0: [held(NAMED.to_frame())]}
 
 
 def _in_context(

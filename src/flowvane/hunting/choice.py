@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
@@ -10,10 +10,14 @@ from polars import col
 
 from flowvane import addresses
 from flowvane.errors import FlowvaneError
+from flowvane.features.summaries import PLACE
 
+#: The port of a flow's channel, which is 0 for ICMP.
+FLOW_PORT = PLACE[0]
 #: Labels with dots between them. The last is not a number, which would be a mistyped address.
 _NAME = re.compile(r"([^\s./:@*]+\.)*(?!\d+$)[^\s./:@*]+")
 _LONGEST_NAME = 253
+_PORT = col("port")
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,19 @@ class Choice:
             raise FlowvaneError(f"--peer takes an address, a network or a domain, not {peer!r}")
         return cls(source, network, domain, port)
 
-    def of_source_and_port(self, port: str = "port") -> pl.Expr:
+    def among(self, flows: pl.DataFrame) -> pl.DataFrame:
+        """The flows that have the host, the port and the network. Flows have no domain."""
+        if not (self.host or self.network or self.port is not None):
+            return flows
+        by_address = replace(self, domain=None).reaches_peer()
+        return flows.filter(self.of_source_and_port(FLOW_PORT), by_address)
+
+    def of_source_and_port(self, port: pl.Expr = _PORT) -> pl.Expr:
         wanted = [pl.lit(True)]
         if self.host:
             wanted.append(addresses.within(col("src_ip"), [self.host]))
         if self.port is not None:
-            wanted.append(col(port) == self.port)
+            wanted.append(port == self.port)
         return pl.all_horizontal(wanted)
 
     def reaches_peer(self) -> pl.Expr:

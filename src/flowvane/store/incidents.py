@@ -9,7 +9,7 @@ from flowvane.errors import FlowvaneError
 from flowvane.incidents import drifts, portraits
 from flowvane.incidents.incident import Incident, Trace
 from flowvane.incidents.scores import with_verdicts
-from flowvane.store import cases, verdicts
+from flowvane.store import cases, terms, verdicts
 from flowvane.store.database import State, any_of
 
 _IN = "IN (SELECT value FROM json_each(?))"
@@ -132,6 +132,7 @@ def write(state: State, stored: Stored, seen: Incident, interest: float) -> None
     state.each(
         "INSERT OR IGNORE INTO links VALUES (?, ?, ?)", ((*link, incident.id) for link in links)
     )
+    terms.link(state, incident.id)
 
 
 def fold_into(state: State, id: str, others: list[str]) -> None:

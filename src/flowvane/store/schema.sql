@@ -95,7 +95,8 @@ CREATE TABLE IF NOT EXISTS records (
     flows BLOB
 );
 
--- What else leads to an incident: an `alias`, an `heir`, a `host`, or a `signature` in hexadecimal.
+-- What else leads to an incident: an `alias`, an `heir`, a `host`, a `signature` in hexadecimal,
+-- or for searches a `name`, a `port` or a `technique`.
 CREATE TABLE IF NOT EXISTS links (
     kind TEXT NOT NULL,
     name TEXT NOT NULL,

@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 
-from flowvane.store import history
+from flowvane.store import history, terms
 from flowvane.store.database import State, schema
 
 
@@ -17,6 +17,7 @@ def upgrade(state: State) -> None:
     _upgrade_models(state)
     _deflate_evidence(state)
     _upgrade_ledger(state)
+    terms.link(state)
 
 
 def _upgrade_ledger(state: State) -> None:
