@@ -1,24 +1,38 @@
 """Every console page over real HTTP: on three days' incidents, then on 100,000 with 500 verdicts.
+Then every pivot, with 20 million flows held and a watcher taking in 200 more a second.
+
+    python benchmarks/console.py [--pivots [STATE]]
+
+`--pivots` does only the last part. STATE is a folder that has the first 30 hours of `watch.BUSY`;
+it is made if it is missing, and only a copy of it is changed.
 
 Memory is the console's peak. CPU time is only the client's, so go by wall time.
 """
 
+import argparse
 import http.client
 import random
 import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import WORK, Timing, report, time_call
+import numpy as np
+import polars as pl
+from harness import WORK, Timing, report, time_call, time_command
+from watch import BUSY, Watcher, files_of, watching
 
 from flowvane.api.demo import fill_state
+from flowvane.hunting.leads import SORTS
 from flowvane.incidents.incident import Incident
 from flowvane.store import State, history, incidents, triage
 from flowvane.synthetic.office import Office
@@ -29,6 +43,7 @@ INCIDENTS, VERDICTS, DAYS = 100_000, 500, 90
 #: A public server, at the other end of every third incident.
 BUSY_HOST = "10.0.0.80"
 FOLDER = WORK / "console"
+HOURS_HELD = 30
 
 
 def variant(of: Incident, number: int, chance: random.Random) -> Incident:
@@ -101,28 +116,122 @@ def requests(id: str) -> dict[str, list[str]]:
     }
 
 
-def measure(size: str, id: str, each_page: bool) -> None:
-    command = [sys.executable, "-m", "flowvane", "console", "--port", "0", "--state"]
+@contextmanager
+def serving(folder: Path, size: str) -> Iterator[partial[None]]:
+    """Gives `ask` for a console on the folder, and reports its start and its peak memory."""
+    command = [sys.executable, "-m", "flowvane", "console", "--port", "0", "--state", folder]
     began = time.perf_counter()
-    with subprocess.Popen([*command, FOLDER / "state"], stdout=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
         try:
             url = urlsplit(run.stdout.readline().strip())
             link, token = http.client.HTTPConnection(url.netloc), url.query.removeprefix("token=")
-            ask(link, token, "/healthz")
+            ask(link, token, "/api/channels?host=192.0.2.0")  # which waits for the index
             started = time.perf_counter() - began
-            calls = {job: partial(ask, link, token, *what) for job, what in requests(id).items()}
-            cold = [time_call(call, repeat=1, warm=False) for call in calls.values()]
-            warm = {job: time_call(call, warm=False) for job, call in calls.items()}
+            yield partial(ask, link, token)
             peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{run.pid}/status").read_text())[0]
         finally:
             run.terminate()
     report(f"console, {size}: start", Timing(started, 0, int(peak_kb) / 1000))
+
+
+def measure(size: str, id: str, each_page: bool) -> None:
+    with serving(FOLDER / "state", size) as get:
+        calls = {job: partial(get, *what) for job, what in requests(id).items()}
+        cold = [time_call(call, repeat=1, warm=False) for call in calls.values()]
+        warm = {job: time_call(call, warm=False) for job, call in calls.items()}
     report(f"console, {size}: slowest first visit", max(cold), under_seconds=0.2)
     for job, timing in (warm if each_page else {"slowest page": max(warm.values())}).items():
         report(f"console, {size}: {job}", timing, under_seconds=0.2)
 
 
-def main() -> None:
+def pivot_requests(logs: dict[str, pl.DataFrame]) -> dict[str, str]:
+    """The commonest and the middling values of one hour stand for the hard and the usual case."""
+
+    def ranked(values: pl.Series) -> tuple[str, str]:
+        order = values.value_counts().sort("count", values.name, descending=True)[values.name]
+        return order[0], order[len(order) // 2]
+
+    busy_host, host = ranked(logs["conn"]["id.orig_h"])
+    resolver, _ = ranked(logs["conn"]["id.resp_h"])
+    busy_address, address = ranked(logs["ssl"]["id.resp_h"])
+    busy_domain, domain = ranked(
+        logs["ssl"]["server_name"].str.extract(r"([^.]+\.com)$").drop_nulls()
+    )
+    return {
+        "overview": "/",
+        "queue": "/incidents",
+        **{f"hunt by {sort}": f"/hunt?sort={sort}" for sort in SORTS},
+        "hunt, page 1,000": "/hunt?page=1000",
+        "hunt, port 443": "/hunt?port=443",
+        "hunt, port 123 by flows": "/hunt?port=123&sort=flows",
+        "hunt, first seen in the last hour": f"/hunt?since={int(logs['dns']['ts'][0]) - 3600}",
+        "a host": f"/hosts/{host}",
+        "the busiest host": f"/hosts/{busy_host}",
+        "the resolver of every host": f"/hosts/{resolver}",
+        "an outside address": f"/hosts/{address}",
+        "the busiest outside address": f"/hosts/{busy_address}",
+        "a domain": f"/peers?peer={domain}",
+        "the busiest domain": f"/peers?peer={busy_domain}",
+        "an outside /16": f"/peers?peer={busy_address}/16",
+        "search for a word": "/search?q=cloud",
+        "search for a host and a port": f"/search?q={host}+443",
+        "flows of a host": f"/flows?host={host}",
+        "flows to port 443": "/flows?port=443",
+        "flows to a domain": f"/flows?peer={domain}",
+        "flows to the busiest domain": f"/flows?peer={busy_domain}",
+        "API, channels of a host": f"/api/channels?host={host}",
+        "API, names behind an address": f"/api/ends?of=names&peer={busy_address}",
+    }
+
+
+def feed(watcher: Watcher, logs: dict[str, pl.DataFrame], stop: threading.Event) -> None:
+    """Write an hour's logs at 200 flows a second."""
+    before = 0.0
+    for flows in logs["conn"].iter_slices(200):
+        end = max(before, np.max(flows["ts"].to_numpy()))
+        watcher.append("conn", flows)
+        for name in ("dns", "ssl", "http"):
+            watcher.append(name, logs[name].filter(pl.col("ts").is_between(before, end, "right")))
+        before = end
+        if stop.wait(1):
+            return
+
+
+def pivots(held: Path) -> None:
+    if not held.exists():
+        with watching("pivots") as watcher:
+            watcher.take_in(files_of(BUSY, range(HOURS_HELD)))
+            time_command("backup", "--state", watcher.folder, "--output", WORK / "held.sqlite")
+        held.mkdir()
+        shutil.move(WORK / "held.sqlite", held / "state.sqlite")
+    logs, stop, size = BUSY.hour(HOURS_HELD), threading.Event(), "20M flows"
+    paths = pivot_requests(logs)
+    with watching("pivots", held) as watcher:
+        state = watcher.state
+        counts, flows = state.fact("counts"), state.fact("flows_reviewed")
+        stored = state.value("SELECT sum(length(data)) FROM segments WHERE kind LIKE '%lanes'")
+        print(
+            f"The index has {stored / 1e6:.0f} MB: {stored / counts['flows']:.1f} B for each flow"
+        )
+        feeder = threading.Thread(target=feed, args=(watcher, logs, stop))
+        feeder.start()
+        try:
+            # The new hour begins with a checkpoint.
+            watcher.until(lambda: state.fact("flows_reviewed") > flows + 2000)
+            watcher.until(lambda: not state.fact("checkpoints") and state.fact("indexed_through"))
+            with serving(watcher.folder, size) as get:
+                for job, path in paths.items():
+                    timings = [time_call(partial(get, path), 1, warm=False) for _ in range(5)]
+                    report(f"console, {size}: {job}", sorted(timings)[2], under_seconds=0.3)
+            host = paths["a host"].removeprefix("/hosts/")
+            timing = time_command("hunt", "--state", watcher.folder, "--host", host, repeat=3)
+            report(f"hunt --state --host, {size}, as a whole process", timing)
+        finally:
+            stop.set()
+            feeder.join()
+
+
+def incident_pages() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     write_rotated(FOLDER / "logs", Office(seed=7))
     fill_state(FOLDER / "logs", FOLDER / "state")
@@ -133,6 +242,14 @@ def main() -> None:
     enlarge(real)
     measure(f"{INCIDENTS:,} incidents", longest, each_page=True)
     shutil.rmtree(FOLDER)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pivots", nargs="?", type=Path, const=WORK / "held", metavar="STATE")
+    if not (held := parser.parse_args().pivots):
+        incident_pages()
+    pivots(held or WORK / "held")
 
 
 if __name__ == "__main__":

@@ -91,9 +91,12 @@ class Watcher:
 
 
 @contextmanager
-def watching() -> Iterator[Watcher]:
-    shutil.rmtree(folder := WORK / "watched", ignore_errors=True)
+def watching(name: str = "watched", held: Path | None = None) -> Iterator[Watcher]:
+    """It starts with a copy of the state folder `held`, if one is given."""
+    shutil.rmtree(folder := WORK / name, ignore_errors=True)
     folder.mkdir()
+    if held:
+        shutil.copytree(held, folder / "state")
     watcher = Watcher(folder)
     try:
         yield watcher

@@ -29,6 +29,7 @@ from flowvane.store.questions import agenda
 from flowvane.watch import casework
 
 PAGES = ["/", "/incidents", f"/hosts/{SERVER}", "/questions", "/verdicts", "/models"]
+PAGES += ["/hunt", "/flows", "/search"]
 
 
 @pytest.mark.parametrize("path", [*PAGES, "/metrics"])
@@ -69,7 +70,6 @@ def test_an_inherited_verdict_names_where_it_was_given(client, state, listed):
 def test_a_host_page_has_only_that_hosts_incidents(client, listed):
     html = client.get(f"/hosts/{SERVER}").text
     assert [each.sources for each in listed if each.id in html] == [[UPLOADER]]
-    assert "Source in 0, destination in 1" in html
 
 
 def test_trouble_at_the_source_is_shown(client, state):

@@ -75,9 +75,7 @@ class Reading:
         if choice.domain:
             from flowvane.engine.named_flows import by_domain
 
-            flows, counted = by_domain(
-                plan(paths), options, choice, home, workers, progress
-            )
+            flows, counted = by_domain(plan(paths), options, choice, home, workers, progress)
             tally += counted
             return map(readable, flows)
         read = read_parts(plan(paths), options, partial(_spell_out, choice), workers, progress)
@@ -140,7 +138,11 @@ def _spell_out(choice: Choice, place: int, batch: Batch) -> Yields:
 
 
 def _frames(
-    inputs: Inputs, options: ReadOptions, choice: Choice, tally: Tally, report: Callable[[int], object]
+    inputs: Inputs,
+    options: ReadOptions,
+    choice: Choice,
+    tally: Tally,
+    report: Callable[[int], object],
 ) -> Iterator[pl.DataFrame]:
     """Each batch is read while the one before it is spelled out and written."""
     batches, done = read_batches(inputs, options, tally), 0

@@ -27,7 +27,7 @@ def status(asked: Asked) -> Response:
 
 def incidents(asked: Asked) -> Response:
     page, _ = listings.search(asked.state, asked.filter(Filter()), asked.page())
-    return _paged("incidents", page, Incident.as_dict)
+    return paged("incidents", page, Incident.as_dict)
 
 
 def incident(asked: Asked) -> Response:
@@ -47,7 +47,7 @@ def incident(asked: Asked) -> Response:
 
 
 def verdicts(asked: Asked) -> Response:
-    return _paged("verdicts", listings.verdict_log(asked.state, asked.page()), _verdict)
+    return paged("verdicts", listings.verdict_log(asked.state, asked.page()), _verdict)
 
 
 def questions(asked: Asked) -> Response:
@@ -86,9 +86,11 @@ def use_model(asked: Asked) -> Response:
     return models(asked)
 
 
-def _paged(name: str, page: Page[Item], as_dict: Callable[[Item], dict[str, Any]]) -> Response:
+def paged(
+    name: str, page: Page[Item], as_dict: Callable[[Item], dict[str, Any]], **more: object
+) -> Response:
     place = {"total": page.total, "page": page.number, "pages": page.pages}
-    return JSONResponse(place | {name: [as_dict(each) for each in page.items]})
+    return JSONResponse(place | more | {name: [as_dict(each) for each in page.items]})
 
 
 def _verdict(logged: Logged) -> dict[str, Any]:

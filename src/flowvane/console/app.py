@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from flowvane.console import actions, api, pages
+from flowvane.console import actions, api, pages, pivot_api, pivot_pages
 from flowvane.console.asking import Asked, refused_as
 from flowvane.console.guard import Guard, session_of
 from flowvane.console.metrics import metrics
@@ -32,7 +32,11 @@ _HANDLERS: dict[str, Handler] = {
     "GET /": pages.overview,
     "GET /incidents": pages.queue,
     "GET /incidents/{id}": pages.incident,
-    "GET /hosts/{host}": pages.host,
+    "GET /hosts/{host}": pivot_pages.host,
+    "GET /peers": pivot_pages.peer,
+    "GET /hunt": pivot_pages.hunt,
+    "GET /flows": pivot_pages.flows,
+    "GET /search": pivot_pages.search,
     "GET /questions": pages.questions,
     "GET /verdicts": pages.verdicts,
     "GET /models": pages.models,
@@ -49,6 +53,9 @@ _HANDLERS: dict[str, Handler] = {
     "GET /api/allowed": actions.allowed_domains,
     "POST /api/allowed": actions.allow,
     "POST /api/allowed/remove": actions.disallow,
+    "GET /api/channels": pivot_api.channels,
+    "GET /api/ends": pivot_api.ends,
+    "GET /api/flows": pivot_api.flows,
     "GET /api/verdicts": api.verdicts,
     "GET /api/questions": api.questions,
     "GET /api/drifts": api.drifts,

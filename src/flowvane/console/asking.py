@@ -49,11 +49,11 @@ class Asked:
         given = self.request.query_params.get(name)
         return one_of(name, given.lower(), choices) if given else usual
 
-    def page(self) -> int:
+    def page(self, name: str = "page") -> int:
         try:
-            return int(self.request.query_params.get("page") or 1)
+            return int(self.request.query_params.get(name) or 1)
         except ValueError:
-            raise HTTPException(400, "page must be a whole number") from None
+            raise HTTPException(400, f"{name} must be a whole number") from None
 
     def incident(self) -> Incident:
         with refused_as(404):

@@ -4,13 +4,14 @@ import math
 from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
+from urllib.parse import parse_qsl
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from flowvane import text
 from flowvane.console.asking import Asked
 from flowvane.console.guard import session_of
-from flowvane.console.portrait import portrait
+from flowvane.hunting.leads import DESCENDING
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.outputs import plots
 from flowvane.outputs.questions import why_none
@@ -35,11 +36,11 @@ TEMPLATES = environment("flowvane.console", linked=True)
 TEMPLATES.filters |= {
     "from_seconds": partial(datetime.fromtimestamp, tz=UTC),
     "from_iso": datetime.fromisoformat,
-    "portrait": portrait,
+    "query": lambda query: defaultdict(str, parse_qsl(query)),
     "stamp": decisions.stamp,
     "groups": _groups,
 }
-TEMPLATES.globals |= {"plots": plots, "words": text}
+TEMPLATES.globals |= {"plots": plots, "words": text, "descending": DESCENDING}
 TEMPLATES.globals["kinds"] = [("", "Any kind")] + [
     (kind, kind.replace("_", " ").capitalize()) for kind in KINDS
 ]
@@ -52,7 +53,7 @@ _CONFIRMED = Filter(Standing.CONFIRMED, Severity.LOW, order=Order.NEWEST)
 def overview(asked: Asked) -> Response:
     period = asked.choice("period", list(_PERIODS), "week")
     hours = history.hours(asked.state)
-    return _page(
+    return render(
         asked,
         "overview.html",
         periods=_PERIODS,
@@ -65,11 +66,9 @@ def overview(asked: Asked) -> Response:
 
 
 def queue(asked: Asked) -> Response:
-    return _listing(asked, "queue.html", Filter())
-
-
-def host(asked: Asked) -> Response:
-    return _listing(asked, "host.html", Filter(Standing.ALL, Severity.LOW))
+    wanted = asked.filter(usual := Filter())
+    page, counts = listings.search(asked.state, wanted, asked.page())
+    return render(asked, "queue.html", wanted=wanted, usual=usual, page=page, counts=counts)
 
 
 def incident(asked: Asked) -> Response:
@@ -79,7 +78,7 @@ def incident(asked: Asked) -> Response:
     waiting = listings.search(asked.state, Filter())[0].items
     others = [each for each in waiting if each.id != found.id]
     later = [each for each in others if each.rank > found.rank]
-    return _page(
+    return render(
         asked,
         "incident.html",
         following=next(iter(later + others), None),
@@ -98,27 +97,21 @@ def incident(asked: Asked) -> Response:
 
 def questions(asked: Asked) -> Response:
     waiting = agenda(asked.state)
-    return _page(asked, "questions.html", questions=waiting.questions, why_none=why_none(waiting))
+    return render(asked, "questions.html", questions=waiting.questions, why_none=why_none(waiting))
 
 
 def verdicts(asked: Asked) -> Response:
     log = listings.verdict_log(asked.state, asked.page())
-    return _page(asked, "verdicts.html", page=log, allowed=allowed.listed(asked.state))
+    return render(asked, "verdicts.html", page=log, allowed=allowed.listed(asked.state))
 
 
 def models(asked: Asked) -> Response:
     versions, changes = history.versions(asked.state), drifts.listed(asked.state)
     lessons = listings.lessons(asked.state, versions)
-    return _page(asked, "models.html", versions=versions, lessons=lessons, drifts=changes)
+    return render(asked, "models.html", versions=versions, lessons=lessons, drifts=changes)
 
 
-def _listing(asked: Asked, template: str, usual: Filter) -> Response:
-    wanted = asked.filter(usual)
-    page, counts = listings.search(asked.state, wanted, asked.page())
-    return _page(asked, template, wanted=wanted, usual=usual, page=page, counts=counts)
-
-
-def _page(asked: Asked, template: str, **shown: object) -> Response:
+def render(asked: Asked, template: str, **shown: object) -> Response:
     html = TEMPLATES.get_template(template).render(
         url=asked.request.url.remove_query_params("token"),
         session=session_of(asked.request),

@@ -13,6 +13,7 @@ from pathlib import Path
 import uvicorn
 
 from flowvane.console.app import create_app
+from flowvane.console.pivots import prepare
 from flowvane.errors import FlowvaneError
 from flowvane.store import State
 
@@ -33,6 +34,7 @@ def serve(
     """Serve until interrupted. `announce` gets the address to open, once it can be opened."""
     with State(folder):  # a wrong folder is refused before anything is written to it
         token = token_of(folder)
+    prepare(folder)
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         if not ip_address(address).is_loopback:

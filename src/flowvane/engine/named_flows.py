@@ -45,7 +45,9 @@ def by_domain(
     shards = survey.shards_for(sum(part.expected_flows for part in parts))
     read = read_parts(parts, options, partial(_digest, shards, choice), workers, progress)
     named = survey.named(read.pieces, shards, home, workers)
-    marked = is_marked(load(workers.run(_mark, ((each, choice) for each in named))["marks"])["mark"])
+    marked = is_marked(
+        load(workers.run(_mark, ((each, choice) for each in named))["marks"])["mark"]
+    )
     flows = (piece() for piece in read.in_order("flows"))
     chosen = (each.hstack([identify(each)["key"]]).filter(marked).drop("key") for each in flows)
     return chosen, read.tally

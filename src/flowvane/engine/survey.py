@@ -81,7 +81,9 @@ def survey(
     return _in_context(inputs, shards, ours, workers, past)
 
 
-def named(scattered: Pieces, shards: int, given: Home | None, workers: Workers) -> list[list[Piece]]:
+def named(
+    scattered: Pieces, shards: int, given: Home | None, workers: Workers
+) -> list[list[Piece]]:
     """Each shard's summaries with their parties, and without any context."""
     inputs, ours = _taken(scattered, shards, given, NOTHING)
     certificates = scattered.pop("certificates", [])

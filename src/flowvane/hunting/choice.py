@@ -34,15 +34,16 @@ class Choice:
     port: int | None = None
 
     @classmethod
-    def parse(cls, host: str | None, peer: str | None, port: int | None) -> Self:
+    def parse(cls, host: str | None, peer: str | None, port: int | None, flag: str = "--") -> Self:
+        """`flag` comes before the name of an argument that is refused."""
         source, network = (None if text is None else network_in(text) for text in (host, peer))
         if host is not None and not source:
-            raise FlowvaneError(f"--host takes an address or a network, not {host!r}")
+            raise FlowvaneError(f"{flag}host takes an address or a network, not {host!r}")
         if port is not None and not 0 <= port <= 65_535:
-            raise FlowvaneError(f"--port must be from 0 to 65535, not {port}")
+            raise FlowvaneError(f"{flag}port must be from 0 to 65535, not {port}")
         domain = None if peer is None or network else domain_in(peer)
         if peer is not None and not (network or domain):
-            raise FlowvaneError(f"--peer takes an address, a network or a domain, not {peer!r}")
+            raise FlowvaneError(f"{flag}peer takes an address, a network or a domain, not {peer!r}")
         return cls(source, network, domain, port)
 
     def among(self, flows: pl.DataFrame) -> pl.DataFrame:

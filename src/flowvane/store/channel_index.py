@@ -41,11 +41,14 @@ class ChannelIndex(NamedTuple):
         own = col("host") == pl.lit(address, pl.UInt128)
         return lanes.by_host_and_hour(self._hosts().filter(own).collect())
 
-    def named(self, text: str) -> pl.DataFrame:
-        """Each `host` and `host_name` where the name that it gave in DHCP holds this text."""
-        holds = col("host_name").str.to_lowercase().str.contains(text.lower(), literal=True)
-        found = self._hosts().select("host", "host_name").drop_nulls().unique().filter(holds)
-        return found.sort("host", "host_name").collect()
+    def names_with(self, text: str) -> pl.DataFrame:
+        """Each `name` that holds this text. Those given in DHCP come first, with their `host`."""
+        holds = col("name").str.to_lowercase().str.contains(text, literal=True)
+        leased = self._hosts().select("host", name="host_name").drop_nulls().unique().filter(holds)
+        called = pl.concat([self.values["domain"].alias("name"), self.values["name"]])
+        called = called.filter(called.str.contains(text, literal=True)).unique()
+        shortest = called.to_frame().sort(col("name").str.len_bytes(), "name")
+        return pl.concat([leased.sort("name", "host").collect(), shortest], how="diagonal")
 
     def _hosts(self) -> pl.LazyFrame:
         return pl.concat([lanes.HOSTS.to_frame(), *self.hosts], how="vertical_relaxed").lazy()

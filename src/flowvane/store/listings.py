@@ -2,16 +2,16 @@
 
 import math
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from ipaddress import ip_network
 from typing import Generic, NamedTuple, TypeVar
 
 from flowvane.incidents.incident import Incident, Severity
-from flowvane.store import cases, incidents, triage
+from flowvane.store import cases, incidents, terms, triage
 from flowvane.store.database import State
 from flowvane.store.history import Version
 
@@ -34,6 +34,7 @@ class Standing(StrEnum):
 class Order(StrEnum):
     WORST = "worst"
     NEWEST = "newest"
+    OLDEST = "oldest"
 
 
 _STANDINGS = {
@@ -44,8 +45,13 @@ _STANDINGS = {
     Standing.BENIGN: "verdict = 'benign'",
     Standing.ALL: "true",
 }
-_ORDERS = {Order.WORST: "score DESC, id", Order.NEWEST: "last_seen DESC, id"}
-_LINKED = "id IN (SELECT id FROM links WHERE links.kind IN ({}) AND name = ?)"
+_ORDERS = {
+    Order.WORST: "score DESC, id",
+    Order.NEWEST: "last_seen DESC, id",
+    # By when the host's own part began, which may be later than the incident.
+    Order.OLDEST: """coalesce((SELECT min(first) / 1e6 FROM deeds
+        WHERE host = ? AND incident = incidents.id), first_seen), id""",
+}
 
 
 @dataclass(frozen=True)
@@ -54,13 +60,15 @@ class Filter:
     #: The least severity.
     severity: Severity = Severity.MEDIUM
     kind: str = ""
-    #: A canonical address that is among the sources or the destinations.
+    #: A canonical address that took part in it.
     host: str = ""
-    #: Part of the summary, or a whole id or address.
+    #: Words that must all match, as `terms.of_word` says.
     search: str = ""
     order: Order = Order.WORST
     #: Whether higher severities are left out too.
     exactly: bool = False
+    #: One of its names is this domain, or is under it.
+    domain: str = ""
 
 
 @dataclass(frozen=True)
@@ -92,20 +100,29 @@ def snapshot(folder: str | os.PathLike[str]) -> Iterator[State]:
         yield state
 
 
-def search(state: State, wanted: Filter, page: int = 1) -> tuple[Page[Incident], dict[str, int]]:
+def search(
+    state: State, wanted: Filter, page: int = 1, size: int | None = None
+) -> tuple[Page[Incident], dict[str, int]]:
     """One page of incidents, and how many of each standing the rest of the filter lets through."""
-    where, values = _conditions(wanted)
+    size = size or PAGE_SIZE
+    where, values = _conditions(state, wanted)
     tallies = ", ".join(f"count(*) FILTER (WHERE {test})" for test in _STANDINGS.values())
     (counted,) = state.rows(f"SELECT {tallies} FROM incidents WHERE {where}", *values)
     counts: dict[str, int] = dict(zip(_STANDINGS, counted, strict=True))
-    number, pages, skipped = _paging(page, counts[wanted.standing])
+    number, pages, skipped = paging(page, counts[wanted.standing], size)
     rows = state.rows(
         f"""SELECT id FROM incidents WHERE {where} AND {_STANDINGS[wanted.standing]}
         ORDER BY {_ORDERS[wanted.order]} LIMIT ? OFFSET ?""",
-        *(*values, PAGE_SIZE, skipped),
+        *(*values, *[wanted.host] * (wanted.order == Order.OLDEST), size, skipped),
     )
     found = incidents.weighed(state, (row["id"] for row in rows))
     return Page(found, number, pages, counts[wanted.standing]), counts
+
+
+def count(state: State, wanted: Filter) -> int:
+    where, values = _conditions(state, wanted)
+    test = _STANDINGS[wanted.standing]
+    return state.value(f"SELECT count(*) FROM incidents WHERE {where} AND {test}", *values)
 
 
 def waiting(state: State) -> dict[Severity, int]:
@@ -128,7 +145,7 @@ def is_withdrawn(state: State, id: str) -> bool:
 def verdict_log(state: State, page: int = 1) -> Page[Logged]:
     """Every verdict, undone ones too, the newest first."""
     total = state.value("SELECT count(*) FROM verdicts")
-    number, pages, skipped = _paging(page, total)
+    number, pages, skipped = paging(page, total)
     rows = state.rows(
         "SELECT * FROM verdicts ORDER BY number DESC LIMIT ? OFFSET ?", PAGE_SIZE, skipped
     )
@@ -154,7 +171,7 @@ def verdicts_on(state: State, incident: Incident) -> list[Logged]:
     return [_logged(row) for row in triage.bearing_on(state, incident)]
 
 
-def _conditions(wanted: Filter) -> tuple[str, list[object]]:
+def _conditions(state: State, wanted: Filter) -> tuple[str, list[object]]:
     tests, values = ["withdrawn = 0 AND score >= ?"], list[object]([wanted.severity.floor])
     higher = [each.floor for each in Severity if each.floor > wanted.severity.floor]
     if wanted.exactly and higher:
@@ -163,20 +180,23 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
     if wanted.kind:
         tests.append("kind = ?")
         values.append(wanted.kind)
+    found = [terms.of_word(state, word) for word in terms.words_of(wanted.search)]
     if wanted.host:
-        tests.append(_LINKED.format("'host'"))
-        values.append(wanted.host)
-    if text := wanted.search.lower():
-        tests.append("(summary LIKE ? ESCAPE '!' OR " + _LINKED.format("'host', 'alias'") + ")")
-        values += ["%" + re.sub("[%_!]", r"!\g<0>", text) + "%", text]
+        found.append(terms.of_network(state, ip_network(wanted.host)))
+    if wanted.domain:
+        found.append(terms.of_domain(wanted.domain))
+    for test in found:
+        tests.append(test.sql)
+        values += test.values
     return " AND ".join(tests), values
 
 
-def _paging(page: int, total: int) -> tuple[int, int, int]:
+def paging(page: int, total: int, size: int | None = None) -> tuple[int, int, int]:
     """The page that exists nearest to this one, how many there are, and the rows before it."""
-    pages = max(math.ceil(total / PAGE_SIZE), 1)
+    size = size or PAGE_SIZE
+    pages = max(math.ceil(total / size), 1)
     number = min(max(page, 1), pages)
-    return number, pages, (number - 1) * PAGE_SIZE
+    return number, pages, (number - 1) * size
 
 
 def _logged(row: sqlite3.Row) -> Logged:

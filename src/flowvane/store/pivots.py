@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from polars import col
 
 from flowvane import addresses
 from flowvane.features.keys import Ints
+from flowvane.features.summaries import SECOND, time_of
 from flowvane.hunting import leads
 from flowvane.hunting.choice import Choice
 from flowvane.store import lanes
@@ -53,6 +55,22 @@ class Lanes:
         wanted = np.zeros(len(self.index.leads), bool)
         wanted[numbers] = True
         return self._where(lambda column: wanted.take(column("channel")))
+
+    def with_flows(self) -> Self:
+        """Without the lanes that have only events, such as a domain's look-ups."""
+        return self._where(lambda column: column("flows") > 0)
+
+    def span(self) -> tuple[datetime, datetime] | None:
+        """When the first began and the last ended."""
+        first, last = self.column("first"), self.column("last")
+        return (time_of(int(first.min())), time_of(int(last.max()))) if len(first) else None
+
+    def services(self, by: str, values: pl.Series) -> pl.DataFrame:
+        """Each `port` and `proto` that goes with some values of a column, in order."""
+        own = self._having(pl.first().is_in(values.implode()), by)
+        found = pl.DataFrame({name: own.column(name) for name in (by, "port", "proto")}).unique()
+        named = self.index.values[by].gather(found[by]).alias(by)
+        return found.with_columns(named, col("proto").cast(pl.UInt8)).sort("port", "proto")
 
     @cached_property
     def channels(self) -> Ints:
@@ -139,18 +157,19 @@ class Channels:
 
     @classmethod
     def of(cls, index: ChannelIndex, choice: Choice) -> Self:
-        """One lane that is with the peer brings in its whole channel."""
         found = Lanes.of(index, choice)
-        if choice.network or choice.domain:
-            rest = Lanes.of(index, replace(choice, network=None, domain=None))
-            return cls(rest.of_channels(found.channels), found.channels)
-        return cls(found, found.channels)
+        return cls.around(found) if choice.network or choice.domain else cls(found, found.channels)
+
+    @classmethod
+    def around(cls, some: Lanes) -> Self:
+        """One lane brings in its whole channel."""
+        return cls(Lanes.of(some.index, Choice()).of_channels(some.channels), some.channels)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def begun_since(self, microsecond: int) -> Self:
-        return self._only(self._total("first", np.minimum) >= microsecond)
+    def begun_since(self, time: datetime) -> Self:
+        return self._only(self._total("first", np.minimum) >= round(time.timestamp() * SECOND))
 
     def page(self, sort: str, skip: int, most: int | None) -> pl.DataFrame:
         """Those from the place `skip` up to the place `most`, as `leads.whole` gives them."""

@@ -58,7 +58,7 @@ CREATE TABLE IF NOT EXISTS deeds (
     incident TEXT
 );
 CREATE INDEX IF NOT EXISTS deeds_by_route ON deeds (route);
-CREATE INDEX IF NOT EXISTS deeds_by_host ON deeds (host);
+CREATE INDEX IF NOT EXISTS deeds_by_host ON deeds (host, incident);
 
 -- What lists need. `score` and `verdict` are as weighed by the verdicts in force.
 CREATE TABLE IF NOT EXISTS incidents (
@@ -81,7 +81,7 @@ CREATE TABLE IF NOT EXISTS incidents (
 );
 -- Holds all that a list is filtered or ordered by, so that a search never visits the table.
 CREATE INDEX IF NOT EXISTS incidents_by_score
-    ON incidents (withdrawn, score DESC, id, verdict, kind, last_seen, summary);
+    ON incidents (withdrawn, score DESC, id, verdict, kind, first_seen, last_seen, summary);
 CREATE INDEX IF NOT EXISTS incidents_by_verdict ON incidents (withdrawn, verdict, score);
 CREATE INDEX IF NOT EXISTS incidents_by_interest ON incidents (withdrawn, verdict, interest DESC);
 CREATE INDEX IF NOT EXISTS incidents_by_time ON incidents (last_seen);

@@ -73,9 +73,7 @@ def of_network(state: State, network: addresses.Network) -> Test:
     first, last = addresses.bounds(network)
     hosts = [addresses.spell(first)]
     if first < last:
-        rows = state.rows(
-            "SELECT name FROM links WHERE kind = 'host' UNION SELECT host FROM deeds"
-        )
+        rows = state.rows("SELECT name FROM links WHERE kind = 'host' UNION SELECT host FROM deeds")
         known = pl.Series([name for (name,) in rows], dtype=pl.String)
         inside = addresses.within(pl.lit(addresses.from_text(known)), [network])
         hosts = known.filter(pl.select(inside).to_series()).to_list()

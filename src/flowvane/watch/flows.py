@@ -61,7 +61,9 @@ class KeptFlows:
     def counts(self) -> list[int]:
         """How many there are in each block. Only the columns that are tested are decoded."""
         stored = [block.data(self.state) for block in self.blocks]
-        scans = (pl.scan_parquet(data).filter(self.wanted).select(pl.len()) for data in stored if data)
+        scans = (
+            pl.scan_parquet(data).filter(self.wanted).select(pl.len()) for data in stored if data
+        )
         counted = iter(pl.collect_all(scans))
         return [next(counted).item() if data else 0 for data in stored]
 
@@ -110,7 +112,10 @@ def _named(state: State, choice: Choice, since: int) -> pl.DataFrame:
         own = shelves.owners_of(hosts.to_frame().with_columns(direction=pl.lit("outbound")))
         owners = [(owner, owner) for owner in own]
     between = col("src_ip").is_in(hosts.implode()) & col("dst_ip").is_in(peers.implode())
-    parts = [NAMED.to_frame(), *(each.filter(between) for each in shelves.read(state, owners, since))]
+    parts = [
+        NAMED.to_frame(),
+        *(each.filter(between) for each in shelves.read(state, owners, since)),
+    ]
     lows = (
         col(f"{each.name}.low").is_in(pl.Series(addresses.to_halves(each)[1]).implode())
         for each in (hosts, peers)

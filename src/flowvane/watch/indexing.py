@@ -8,13 +8,14 @@ from pathlib import Path
 
 from flowvane.engine.settings import Settings
 from flowvane.engine.survey import Shard
+from flowvane.errors import FlowvaneError
 from flowvane.features.home import Home
 from flowvane.hunting.model import ChannelModel
 from flowvane.incidents import findings
 from flowvane.incidents.findings import Knowledge
 from flowvane.store import State, lanes, segments, shelves
+from flowvane.store.channel_index import index_of
 from flowvane.store.ledger import Ledger
-from flowvane.store.status import is_watched
 from flowvane.watch import appraisal, baselines, sheaves
 from flowvane.watch.clock import DAWN, Checkpoint, Clock
 from flowvane.watch.upkeep import Change, Upkeep, samples_of, shares_of
@@ -58,7 +59,10 @@ def next_share(upkeep: Upkeep) -> Change:
 def complete(folder: Path) -> None:
     """Index all that the folder holds, unless a watcher is there to do it."""
     with State(folder) as state:
-        if is_watched(state):
+        with state.snapshot():
+            index_of(state)  # which finds any damage
+        is_whole = lanes.is_begun(state) and not state.fact("unindexed")
+        if (is_whole and not lanes.pending_outside(state)) or _has_writer(state):
             return
         upkeep = Upkeep(state.folder, Settings(), Ledger(), LocalWorkers())
         begin_if_missing(state)
@@ -68,6 +72,15 @@ def complete(folder: Path) -> None:
             _apply(state, next_share(upkeep))
         if lanes.pending_outside(state):
             _apply(state, _all_pending(state, upkeep))
+
+
+def _has_writer(state: State) -> bool:
+    """The right to write is held for no longer than a watcher that starts will wait for it."""
+    try:
+        with state.sole_intake():
+            return False
+    except FlowvaneError:
+        return True
 
 
 def _apply(state: State, change: Change) -> None:

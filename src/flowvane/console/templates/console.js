@@ -102,7 +102,7 @@ const KEYS = {
   a: () => inTurn(() => judgeSelected("attack")),
   x: () => inTurn(() => tick($(".selected .tick"), !$(".selected .tick")?.checked)),
   u: () => undo(() => actions.undoLast(selected())),
-  "/": () => $("[type=search]")?.select(),
+  "/": () => ($("main [type=search]") ?? $("#search input")).select(),
   "?": toggleHelp,
 };
 

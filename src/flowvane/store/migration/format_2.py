@@ -11,6 +11,9 @@ from flowvane.store.database import State, schema
 
 def upgrade(state: State) -> None:
     state.rows("ALTER TABLE drifts RENAME TO earlier_drifts")
+    state.script(
+        "DROP INDEX deeds_by_host;\nDROP INDEX incidents_by_score"
+    )  # they have more columns
     state.script(schema())
     state.rows("INSERT INTO drifts SELECT *, NULL, NULL FROM earlier_drifts")
     state.rows("DROP TABLE earlier_drifts")
