@@ -10,14 +10,20 @@ import numpy as np
 import polars as pl
 import pytest
 import traffic
-from protocol_logs import hellos, lookups, write
+from protocol_logs import hellos, lookups, resolved, write
 from traffic import DAY, DESK, HOUR, beacon, every, flows, office, random_labels
 
 import flowvane
 from flowvane.engine import survey
+from flowvane.engine.intake import take_in
+from flowvane.engine.review import review
 from flowvane.hunting import leads
 from flowvane.incidents import findings
+from flowvane.incidents.scores import with_verdicts
+from flowvane.incidents.verdicts import Verdict, Verdicts
+from flowvane.readers import ReadOptions, plan
 from flowvane.store import State, triage
+from flowvane.workers import LocalWorkers
 
 TOP_THREE = [
     "apt29-day1", "trickbot-week", "acm-cs-taidoor-24h", "acm-zetaswitch-24h", "acm-merlin-02-24h",
@@ -161,3 +167,32 @@ def test_an_attack_verdict_raises_look_alikes_on_earlier_days(cli, tmp_path):
     assert all("like an attack that an analyst confirmed" in " ".join(e.reasons) for e in raised)
     cli("verdict", loud.id, "undo", "--state", nights.state)
     assert [each.id for each in nights.scan()] == [loud.id]
+
+
+def judged_again(folder, before, after):
+    """What is listed in the `after` traffic, once all that `before` listed has been dismissed."""
+    verdicts = Verdicts()
+    for name, parts in (("before", before), ("after", after)):
+        (folder / name).mkdir()
+        taken = take_in(plan(write(folder / name, parts)), ReadOptions(), None, LocalWorkers())
+        found = review(taken.survey, findings.Knowledge(verdicts=verdicts), LocalWorkers())
+        listed = [each for each in found.incidents if not with_verdicts(each, verdicts).unlisted]
+        assert listed or name == "after"
+        verdicts = Verdicts(Verdict("benign", each.trace) for each in listed)
+    return listed
+
+
+def test_a_dismissed_beacon_does_not_return_as_a_callback(tmp_path):
+    elsewhere = beacon(port=4444, state="S0", dst="198.51.100.5")
+    after = [beacon(port=4444, state="S0"), elsewhere]
+    (listed,) = judged_again(tmp_path, [beacon(port=4444)], after)
+    assert listed.destinations == ["198.51.100.5"]
+
+
+@pytest.mark.parametrize(("dismissed", "listed"), [(2, 1), (5, 0)])
+def test_only_a_dismissed_crowd_covers_the_hosts_that_join_it(tmp_path, dismissed, listed):
+    def agents(count):
+        calls = (beacon(5 * HOUR + n, src=f"10.8.0.{n}", port=7001) for n in range(1, count + 1))
+        return [resolved(each, "agent.vendor.example") for each in calls]
+
+    assert len(judged_again(tmp_path, agents(dismissed), agents(7))) == listed

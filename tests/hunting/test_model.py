@@ -140,6 +140,10 @@ def test_samples_of_parts_merge_into_the_sample_of_the_whole_and_count_it(seed):
     assert counts["weight"].to_list() == [pytest.approx(5000, rel=0.6), 10]
 
 
+def within(reach):
+    return lambda rows: np.full(len(rows), reach)
+
+
 def test_relieff_learns_which_difference_matters():
     rng = np.random.default_rng(0)
     is_attack = np.arange(20) < 10
@@ -148,10 +152,12 @@ def test_relieff_learns_which_difference_matters():
     assert likeness.weights.argmax() == 0 and likeness.weights.mean() == pytest.approx(1)
     others = np.column_stack([np.ones(200), *rng.random((5, 200))]).astype(np.float32)
     even = likeness._replace(weights=np.ones(6, np.float32))
-    assert (likeness.verdicts(others, 0.7) > 0).sum() > 2 * (even.verdicts(others, 0.7) > 0).sum()
-    assert may_be_alike(others, rows, 0.7)[likeness.verdicts(others, 0.7) != 0].all()
+    assert (likeness.verdicts(others, within(0.7)) > 0).sum() > 2 * (
+        even.verdicts(others, within(0.7)) > 0
+    ).sum()
+    assert may_be_alike(others, rows, 0.7)[likeness.verdicts(others, within(0.7)) != 0].all()
 
 
 def test_a_value_that_is_not_known_makes_no_difference():
     likeness = Likeness.fit(np.array([[1, np.nan]], np.float32), np.array([True]))
-    assert likeness.verdicts(np.array([[1, 9], [3, 0]]), 0.5).tolist() == [1, 0]
+    assert likeness.verdicts(np.array([[1, 9], [3, 0]]), within(0.5)).tolist() == [1, 0]

@@ -1,5 +1,6 @@
 """Which rows are like those that an analyst has answered about."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 from flowvane.algorithms.blocks import Floats
 from flowvane.algorithms.neighbours import weighted_differences
 from flowvane.jit import frozen, kernel
+
+#: For some answered rows, how far from each another row may be and still be like it.
+Reaches = Callable[[Floats], NDArray[np.floating]]
 
 _NEIGHBOURS = 3
 #: ReliefF decides at most this share of the weights, and half of that with so many answers of
@@ -22,7 +26,8 @@ class Likeness(NamedTuple):
     >>> likeness = Likeness.fit(rows, np.array([False, False, True, True]))
     >>> likeness.weights.round(1).tolist() == np.float32([1.3, 0.7]).tolist()
     True
-    >>> likeness.verdicts(np.array([[0.9, 0.2], [0.1, 0.9], [5, 5]]), reach=0.5).tolist()
+    >>> others = np.array([[0.9, 0.2], [0.1, 0.9], [5, 5]])
+    >>> likeness.verdicts(others, lambda answered: np.ones(len(answered))).tolist()
     [1, -1, 0]
     """
 
@@ -42,21 +47,27 @@ class Likeness(NamedTuple):
                 weights = 1 - learnt + learnt * merits / merits.mean()
         return cls(rows[is_attack], rows[~is_attack], weights.astype(np.float32))
 
-    def verdicts(self, X: NDArray[np.floating], reach: float) -> NDArray[np.int8]:
-        """1 where the nearest answer is an attack, -1 where it is benign, 0 with none in reach."""
+    def verdicts(self, X: NDArray[np.floating], reaches: Reaches) -> NDArray[np.int8]:
+        """1 where the nearest answer is an attack, -1 where it is benign, 0 with none in reach.
+
+        Distances are counted in each answered row's own reach.
+        """
         X = frozen(X, np.float32)
         to_attack, to_benign = (
-            _least_distances(X, frozen(rows), frozen(self.weights))
+            _least_distances(
+                X, frozen(rows), frozen(self.weights), frozen(reaches(rows), np.float32)
+            )
             for rows in (self.attacks, self.benign)
         )
         nearer = np.where(to_attack <= to_benign, 1, -1).astype(np.int8)
-        return nearer * (np.minimum(to_attack, to_benign) <= reach)
+        return nearer * (np.minimum(to_attack, to_benign) <= 1)
 
 
 def may_be_alike(X: Floats, answered: Floats, reach: float) -> NDArray[np.bool_]:
     """Whether each row is in reach of an answered one under any weights that could be learnt."""
     least = np.full(X.shape[1], 1 - _MOST_LEARNT, np.float32)
-    return _least_distances(frozen(X), frozen(answered), frozen(least)) <= reach
+    reaches = np.full(len(answered), reach, np.float32)
+    return _least_distances(*map(frozen, (X, answered, least, reaches))) <= 1
 
 
 def _relieff(rows: Floats, is_attack: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -72,7 +83,7 @@ def _relieff(rows: Floats, is_attack: NDArray[np.bool_]) -> NDArray[np.float64]:
 
 
 @kernel
-def _least_distances(X: Floats, rows: Floats, weights: Floats) -> Floats:
+def _least_distances(X: Floats, rows: Floats, weights: Floats, reaches: Floats) -> Floats:
     least = np.full(len(X), np.inf, np.float32)
     for row in range(len(X)):
         for other in range(len(rows)):
@@ -81,5 +92,5 @@ def _least_distances(X: Floats, rows: Floats, weights: Floats) -> Floats:
                 gap = abs(X[row, j] - rows[other, j])
                 if gap > 0:
                     total += weights[j] * gap
-            least[row] = min(least[row], total)
+            least[row] = min(least[row], total / reaches[other])
     return least

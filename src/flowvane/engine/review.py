@@ -47,7 +47,7 @@ class Samples(NamedTuple):
     #: and `host` (null for an outside one), whether it is part of an `open` incident, and whether
     #: an analyst `accepted` it as the new normal. `route` is that of any `unusual` finding.
     hours: pl.DataFrame
-    #: Rows of `hunting.sample.describe`, and whether a rule has `listed` each.
+    #: Rows of `hunting.sample.describe`, and whether a rule `listed` each, whatever the verdict.
     channels: pl.DataFrame
 
 
@@ -126,7 +126,7 @@ def _sample(chosen: list[Piece], knowledge: Knowledge) -> Yields:
         return col("key").is_in(judged.filter(*conditions)["key"].implode())
 
     rows = assessed.filter(col("stratum").is_not_null()).sort("draw", "stratum")
-    listed = rows.select(listed=judged_as(_NAMED, col("cover") == findings.OPEN))
+    listed = rows.select(listed=judged_as(_NAMED))
     yield "channels", channel_sample.describe(rows).hstack(listed)
 
     rows = assessed.filter(col("likeness").is_not_null(), ~is_suspect(judged))

@@ -32,7 +32,7 @@ _HALVINGS = np.arange(1, 31)
 _WORDED = 100
 #: `flowvane.rules.columns` says what each means.
 _OPINIONS = pl.Schema(
-    {**dict.fromkeys(("odd_share", "as_odd", "expected"), pl.Float32()), "oddities": pl.String()}
+    {**dict.fromkeys(("as_odd", "expected"), pl.Float32()), "oddities": pl.String()}
 )
 
 
@@ -49,12 +49,12 @@ class Lookout:
     def fit(
         cls, sample: pl.DataFrame, hosts: pl.DataFrame, before: "Lookout | None" = None
     ) -> Self | None:
-        """Learn from the sampled channels that no rule has `listed`. None if they are too few.
+        """Learn from the sampled parties that no rule has `listed`. None if they are too few.
 
         What the lookout `before` expects less than once a day is not learnt from, so that one
         attack does not make the next look ordinary. It still counts in the calibration.
         """
-        ordinary = history = sample.filter(~col("listed"))
+        ordinary = history = sample.filter(~col("listed").any().over("party"))
         if before:
             ordinary = history.filter(
                 before.opinions(cues.matrix(history), history)["expected"] > 1
@@ -73,15 +73,14 @@ class Lookout:
 
     def opinions(self, X: cues.Levels, rows: pl.DataFrame) -> pl.DataFrame:
         """The `_OPINIONS` of some cues, given rows that have their hosts' traits."""
-        share = np.exp(-self.tail.surprise(self.model.oddity(X, rows)).clip(0))
-        as_odd = share * self.parties
+        as_odd = self.parties * np.exp(-self.tail.surprise(self.model.oddity(X, rows)).clip(0))
         words = pl.Series(dtype=pl.String).clear(len(X))
         if len(rare := np.flatnonzero(as_odd <= _WORDED)):
             words = words.scatter(
                 rare, self.model.reasons(X[rare], rows[["party"]][rare]).list.join(", ")
             )
         a_day = 24 / self.hours if self.hours >= _FEWEST_HOURS else np.inf
-        numbers = {"odd_share": share, "as_odd": as_odd, "expected": a_day * as_odd}
+        numbers = {"as_odd": as_odd, "expected": a_day * as_odd}
         return pl.DataFrame(numbers).cast(pl.Float32).with_columns(oddities=words)
 
     def to_arrays(self) -> Arrays:

@@ -23,14 +23,13 @@ from flowvane.incidents.findings import (
     trim,
 )
 from flowvane.incidents.incident import Incident, Severity
+from flowvane.incidents.signatures import CROWD
 from flowvane.incidents.stories import Deed
 from flowvane.rules import CATALOGUE
 from flowvane.rules.base import INBOUND
 
 #: An episode ends after this many days with nothing, so a weekday job is one incident.
 QUIET_DAYS = 3
-#: This many sources doing the same new thing on one day are a change in the network.
-CROWD = 5
 LISTED = 20
 #: Low incidents past this many are dropped: on a backbone, nearly every flow is a little unusual.
 MOST_LOW = 5000

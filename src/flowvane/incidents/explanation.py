@@ -12,11 +12,11 @@ from flowvane.features import encoding
 from flowvane.features.summaries import time_of
 from flowvane.incidents import portraits
 from flowvane.incidents.baseline import Baseline, Floats
-from flowvane.incidents.findings import signatures, signs_of
+from flowvane.incidents.findings import signs_of
 from flowvane.incidents.incident import Comparison, Conduct, Example, Incident, Trace
+from flowvane.incidents.signatures import vaguer
 from flowvane.rules import CATALOGUE
 from flowvane.rules.base import FACTS
-from flowvane.rules.learned import ODD_CHANNEL
 from flowvane.text import Wording, count
 
 Case = dict[str, Any]
@@ -42,7 +42,7 @@ def incidents(cases: pl.DataFrame, features: Floats, baseline: Baseline | None) 
     facts = dict(FACTS)
     for name in cases["rule"].unique():
         facts |= {f"{name} {fact}": value for fact, value in CATALOGUE[name].facts.items()}
-    cases = cases.with_columns(**facts, party_signature=signatures(cases, ODD_CHANNEL))
+    cases = cases.with_columns(**facts, vaguer=vaguer(cases))
     comparisons = _comparisons(cases["rule"], features, baseline)
     return [
         _incident(case, row.astype(float).round(3).tolist(), compared)
@@ -101,7 +101,7 @@ def _incident(case: Case, portrait: list[float], comparisons: list[Comparison]) 
             case["relatives"],
             case["volume"],
             portrait,
-            case["party_signature"],
+            case["vaguer"],
         ),
         domains=case["domains"],
         names=_names(case),

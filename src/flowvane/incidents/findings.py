@@ -19,6 +19,7 @@ from flowvane.incidents import portraits, scores
 from flowvane.incidents.baseline import Baseline, Floats, describe
 from flowvane.incidents.incident import Severity
 from flowvane.incidents.lists import AllowList, Indicators
+from flowvane.incidents.signatures import signatures
 from flowvane.incidents.verdicts import Verdicts
 from flowvane.rules import CATALOGUE, RULE, learned, thresholds
 from flowvane.rules.base import PLACES, Rule, Sign
@@ -52,8 +53,8 @@ CONDUCT = ["signature", "by_address", "pace", "size"]
 #: A route as it is stored, since SQLite's whole numbers are signed.
 ROUTE = col("route").reinterpret(signed=True)
 
-#: A channel is compared with confirmed attacks if it is in this share of the oddest.
-_RARE = 0.1
+#: A channel is compared with confirmed attacks if no more than this many parties are as odd.
+_RARE = 100
 
 _PLACE = ["key", "flow_key", "src_ip", "dst_ip", "port", "evidence", "domain", "name", "forged"]
 _DETAILS = [*_PLACE, *CONDUCT, "relative", "rule", "direction", "excused"]
@@ -139,13 +140,11 @@ def _resembles(summaries: pl.DataFrame, knowledge: Knowledge) -> pl.Series:
     found = pl.zeros(len(summaries), pl.Boolean, eager=True)
     if knowledge.confirmed is None:
         return found
-    rare = ((col("odd_share") <= _RARE) | (col("as_odd") <= 10)).fill_null(True) | (
-        (col("surprise") > 0) & IS_CONNECTION
-    )
+    rare = (col("as_odd") <= _RARE).fill_null(True) | ((col("surprise") > 0) & IS_CONNECTION)
     rows = summaries.select(pl.arg_where(rare & cues.IS_RANKED)).to_series()
     likeness = knowledge.verdicts.likeness._replace(attacks=knowledge.confirmed)
     alike = (
-        likeness.verdicts(portraits.of_summaries(chosen := summaries[rows]), portraits.REACH) > 0
+        likeness.verdicts(portraits.of_summaries(chosen := summaries[rows]), portraits.reaches) > 0
     )
     # An unusual hour that was confirmed keeps its own incident, and is no look-alike of itself.
     itself = knowledge.verdicts.confirmed(signatures(chosen, learned.UNUSUAL))
@@ -304,13 +303,6 @@ def _finding(name: str) -> _Plan:
             *(s.points.alias(f"points {n}") for n, s in signs if isinstance(s.points, pl.Expr)),
         ]
     )
-
-
-def signatures(rows: pl.DataFrame, rule: Rule) -> pl.Series:
-    """The signature that a rule would give each of these summaries."""
-    nobody = pl.zeros(len(rows), pl.UInt64, eager=True)
-    places = rows.select(PLACES.get(each, col(each)).alias(each) for each in rule.signature)
-    return digest(rule.kind, nobody, *places)
 
 
 def _places(rule: Rule) -> set[str]:

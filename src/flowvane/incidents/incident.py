@@ -1,5 +1,6 @@
 """What Flowvane reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum
@@ -61,8 +62,9 @@ class Trace(NamedTuple):
     volume: int
     #: That of its most telling summary, by which a verdict reaches look-alikes.
     portrait: list[float]
-    #: The signature under which the model of channels would list that summary's party, or 0.
-    party: int = 0
+    #: The signatures of vaguer things that could be said of that summary's party. A benign
+    #: verdict covers them too, so that the same channel does not come back under another name.
+    vaguer: Sequence[int] = ()
 
     @property
     def signatures(self) -> set[int]:
@@ -76,7 +78,7 @@ class Trace(NamedTuple):
     @property
     def covered(self) -> set[int]:
         """Every signature that a verdict on it may cover."""
-        return self.signatures | {self.party}
+        return self.signatures.union(self.vaguer)
 
     @classmethod
     def from_record(cls, record: list[Any]) -> Self:

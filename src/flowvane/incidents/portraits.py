@@ -13,8 +13,9 @@ from flowvane.algorithms.blocks import Floats
 from flowvane.features import encoding
 from flowvane.hunting import cues
 
-#: Conduct is alike up to this sum of differences.
-REACH = 1.5
+#: Conduct is like a portrait while their differences add up to less than this share of its cues,
+#: within these bounds. An attack that looks ordinary thus claims only what is nearly the same.
+_REACH_SHARE, _LEAST_REACH, MOST_REACH = 0.4, 0.5, 1.5
 
 _AMOUNTS = [
     "attempts", "sent_per_flow", "received_per_flow", "packets_per_flow", "ports_tried",
@@ -36,6 +37,11 @@ def of_summaries(rows: pl.DataFrame) -> Floats:
     pace = pl.when(pl.col("regularity") >= 0.5).then(3600 / pl.col("period"))
     features = encoding.encode(rows.with_columns(attempts=pace.otherwise("attempts")))
     return _joined(features, cues.matrix(cues.levels(rows)) * _CUE_SCALES)
+
+
+def reaches(rows: Floats) -> Floats:
+    shown = np.nansum(rows[:, -len(cues.NAMES) :], axis=1)
+    return (_REACH_SHARE * shown).clip(_LEAST_REACH, MOST_REACH)
 
 
 def restored(stored: Sequence[Sequence[float]]) -> Floats:

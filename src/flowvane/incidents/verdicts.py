@@ -25,6 +25,7 @@ _GROWTH = 10
 _SMALL = 10_000_000
 # It also ends when a beacon's period or request size changes by more than these factors.
 _PERIOD_CHANGE, _SIZE_CHANGE = 2, 3
+_ANY = 0, float("inf")
 
 
 class Verdict(NamedTuple):
@@ -64,9 +65,8 @@ class Verdicts:
                 for signature, _, period, size in trace.conducts:
                     bounds = (*_around(period, _PERIOD_CHANGE), *_around(size, _SIZE_CHANGE))
                     self._dismissals[signature].append(_Dismissal(most_sent, *bounds))
-                if trace.party and trace.party not in trace.signatures:
-                    unpaced = (*_around(0, 1), *_around(0, 1))
-                    self._dismissals[trace.party].append(_Dismissal(most_sent, *unpaced))
+                for signature in trace.covered - trace.signatures:
+                    self._dismissals[signature].append(_Dismissal(most_sent, *_ANY, *_ANY))
                 self._attacks -= trace.keys
                 self._relatives |= set(trace.relatives)
             else:
@@ -121,7 +121,7 @@ class Verdicts:
         nearest = 0
         if self.given:
             (nearest,) = self.likeness.verdicts(
-                portraits.restored([trace.portrait]), portraits.REACH
+                portraits.restored([trace.portrait]), portraits.reaches
             )
         if nearest > 0:
             return "attack"
@@ -139,4 +139,4 @@ class Verdicts:
 
 
 def _around(value: float, factor: float) -> tuple[float, float]:
-    return (value / factor, value * factor) if value else (0, float("inf"))
+    return (value / factor, value * factor) if value else _ANY

@@ -88,8 +88,11 @@ SOURCE = ("src_ip",)
 ENDPOINT = ("far_end", "port", "proto")
 #: What a verdict on one channel covers.
 CHANNEL = ("src_ip", "proven_party", "port", "proto")
-#: Services move between neighbouring addresses, so a verdict also informs the rest of the subnet.
-NEIGHBOURHOOD = ("dst_network", "port", "proto")
+#: A verdict informs what other hosts do with the same domain. A service without one may move
+#: between neighbouring addresses, so there it informs the rest of the subnet.
+NEIGHBOURHOOD = ("domain_or_network", "port", "proto")
+
+HAS_DOMAIN = col("domain").is_not_null() & ~col("forged")
 
 #: Columns that subjects and signatures may name besides a summary's own. A port tells one service
 #: from another, except on the web, where only the address does.
@@ -98,8 +101,9 @@ PLACES = {
     "far_end": pl.when(INBOUND).then("src_ip").otherwise("party"),
     "proven_party": _PROVEN_PARTY,
     "far_address": pl.when("proxied").then("party").otherwise("dst_ip"),
+    "inside_port": col("port") * INTERNAL,
     "alert_name": key_of(col("detail")),
-    "dst_network": NETWORK,
+    "domain_or_network": pl.when(HAS_DOMAIN).then("party").otherwise(NETWORK),
     "listed_party": key_of(col("listed_domain")),
     "site": pl.when(ports.among(ports.WEB) & (col("proto") == TCP)).then(NETWORK).otherwise(0),
 }

@@ -9,8 +9,7 @@ from flowvane.schema import Column
 OPINIONS = (
     Column("surprise", pl.Float32(), "Doublings of novelty past the baseline's threshold"),
     Column("new_service", pl.Boolean(), "Whether no ordinary traffic uses this port"),
-    Column("odd_share", pl.Float32(), "The share of the history's parties that are as odd"),
-    Column("as_odd", pl.Float32(), "Their number, which is below 1 beyond the oddest"),
+    Column("as_odd", pl.Float32(), "The history's parties that are as odd; below 1 past them all"),
     Column("expected", pl.Float32(), "Their number a day; infinite after too short a history"),
     Column("oddities", pl.String(), "The cues that make it odd, in words, if it is rare"),
     Column("classified", pl.Boolean(), "Whether the user's model calls it an attack"),

@@ -118,8 +118,8 @@ ODD_CHANNEL = on_channel(
     kind="odd_channel",
     corroborated=False,
     topics=("connection", "request", "lookup"),
-    # A benign verdict on a party quiets the model about it for every host.
-    signature=("proven_party", "port", "proto"),
+    # A benign verdict on a party quiets the model about it for every host and outside port.
+    signature=("proven_party", "inside_port"),
     when=((ALARMING & ~_SHARED.fill_null(False) & NO_SCAN.fill_null(True)) | col("resembles"))
     & UNICAST
     & ~INBOUND,

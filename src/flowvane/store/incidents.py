@@ -89,7 +89,7 @@ def look_alikes(state: State, traces: list[Trace]) -> list[str]:
     near = may_be_alike(
         portraits.restored([json.loads(portrait) for _, portrait in rows]),
         portraits.restored([each.portrait for each in judged]),
-        portraits.REACH,
+        portraits.MOST_REACH,
     )
     return [id for (id, _), is_near in zip(rows, near, strict=True) if is_near]
 

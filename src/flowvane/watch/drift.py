@@ -18,9 +18,9 @@ from flowvane.incidents import moves
 from flowvane.incidents.baseline import Baseline
 from flowvane.incidents.continuity import UNANNOUNCED
 from flowvane.incidents.drifts import Drift, as_incident, with_moves
-from flowvane.incidents.episodes import CROWD
 from flowvane.incidents.moves import Move
 from flowvane.incidents.scores import with_verdicts
+from flowvane.incidents.signatures import CROWD
 from flowvane.store import State, controls, drifts, evidence, incidents, outbox, verdicts
 from flowvane.store.incidents import Stored
 from flowvane.watch.clock import DAWN, WARM_UP_HOURS
