@@ -153,16 +153,23 @@ def verdict_log(state: State, page: int = 1) -> Page[Logged]:
 
 
 def lessons(state: State, versions: list[Version]) -> dict[int, list[tuple[Logged, bool]]]:
-    """For each version, the verdicts given (True) or undone (False) since the one before it."""
+    """For each version, the verdicts that came into force (True) or left it (False) since the
+    version before. Where that one has been dropped, there is no telling.
+    """
     log = [_logged(row) for row in state.rows("SELECT * FROM verdicts ORDER BY number")]
-    events = [(each.time, each, True) for each in log]
-    events += [(each.undone, each, False) for each in log if each.undone]
-    times = {each.version: each.time for each in versions}
-    # Where the version before has been dropped, there is no telling what came between.
+    times = {0: 0.0} | {each.version: each.time for each in versions}
+
+    def held(verdict: Logged, version: int) -> bool:
+        return verdict.time <= times[version] < (verdict.undone or math.inf)
+
     return {
-        version: [event[1:] for event in events if times.get(version - 1, 0) < event[0] <= time]
-        for version, time in times.items()
-        if version == 1 or version - 1 in times
+        version: [
+            (each, held(each, version))
+            for each in log
+            if held(each, version) != held(each, version - 1)
+        ]
+        for version in times
+        if version - 1 in times
     }
 
 
