@@ -33,7 +33,7 @@ from watch import BUSY, Watcher, files_of, watching
 
 from flowvane.api.demo import fill_state
 from flowvane.hunting.leads import SORTS
-from flowvane.incidents.incident import Incident
+from flowvane.incidents.incident import Conduct, Incident
 from flowvane.store import State, history, incidents, triage
 from flowvane.synthetic.office import Office
 from flowvane.synthetic.zeek import write_rotated
@@ -61,7 +61,11 @@ def variant(of: Incident, number: int, chance: random.Random) -> Incident:
         summary=of.summary.replace(of.example.src_ip, host),
         first_seen=of.first_seen - earlier,
         last_seen=of.last_seen - earlier,
-        trace=of.trace._replace(summaries=keys, signatures=keys[:2], relatives=keys[2:]),
+        trace=of.trace._replace(
+            summaries=keys,
+            conducts=[Conduct(key, key, 0, 0) for key in keys[:2]],
+            relatives=keys[2:],
+        ),
     )
 
 
@@ -73,8 +77,9 @@ def enlarge(real: list[Incident]) -> None:
         first = history.hours(state)[0]
         earlier = range(first.hour - 24 * DAYS, first.hour)
         history.add_hours(state, ((hour, *first[1:], 0, 0) for hour in earlier), settled=True)
-        for each in made[:VERDICTS]:
-            triage.give(state, each.id, chance.choice(["benign", "attack"]), "benchmark")
+        for start, label in enumerate(("benign", "attack")):
+            judged = [each.id for each in made[start:VERDICTS:2]]
+            triage.give_all(state, judged, label, "benchmark")
         # As if given over the weeks, so that today's questions are still to be chosen.
         state.rows("UPDATE verdicts SET time = time - 86400 - number * 3600")
 
