@@ -3,6 +3,7 @@ from .api.flows import read as read
 from .api.hunt import hunt as hunt
 from .api.scan import Scan as Scan
 from .api.scan import scan as scan
+from .api.show import show as show
 from .errors import FlowvaneError as FlowvaneError
 from .evaluation.evaluation import cross_validate as cross_validate
 from .evaluation.evaluation import evaluate as evaluate

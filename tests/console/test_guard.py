@@ -13,7 +13,7 @@ BENIGN = {"verdict": "benign"}
 
 @pytest.mark.parametrize("line", _HANDLERS)
 def test_every_address_needs_the_token(stranger, listed, line):
-    method, path = line.format(id=listed[0].id, host="10.0.2.0").split()
+    method, path = line.format(id=listed[0].id, file="flows.csv", host="10.0.2.0").split()
     response = stranger.request(method, path, json=BENIGN)
     assert response.status_code == 401
     assert "10.0." not in response.text

@@ -1,4 +1,4 @@
-"""Finding one incident, and its flows."""
+"""Finding the flows of incidents again, for a report or a ticket."""
 
 import shutil
 import sys
@@ -10,42 +10,13 @@ from pathlib import Path
 import polars as pl
 
 from flowvane.api.scan import Scan
-from flowvane.engine.intake import take_in
-from flowvane.engine.parts import Progress
-from flowvane.engine.review import review
-from flowvane.engine.settings import Settings
-from flowvane.errors import FlowvaneError
 from flowvane.features.summaries import identify
 from flowvane.incidents.evidence import owned_flows
 from flowvane.incidents.incident import Incident
-from flowvane.readers import ReadOptions, Tally, plan, read_batches
+from flowvane.readers import ReadOptions, Tally, read_batches
 from flowvane.readers.inputs import STDIN, walk
 from flowvane.store import State, evidence
-from flowvane.store import incidents as stored
 from flowvane.store.history import Hour
-from flowvane.workers import LocalWorkers
-
-
-def from_inputs(
-    id: str, inputs: list[str], options: ReadOptions, settings: Settings, progress: Progress | None
-) -> tuple[Incident, pl.DataFrame]:
-    """Scan again, keeping every detail, for the incident with this id or alias, and its flows."""
-    workers, id = LocalWorkers(), id.strip().lower()
-    with rereadable(inputs) as sources:
-        taken = take_in(plan(sources), options, settings.home, workers, progress)
-        found = review(taken.survey, settings.knowledge, workers, detail=None)
-        for incident in found.incidents:
-            if id == incident.id or id in incident.aliases:
-                return incident, _reread(sources, options, [incident], None)[incident.id]
-    raise FlowvaneError(
-        f"there is no incident {id} in this input; give the same input and options as to `scan`"
-    )
-
-
-def from_state(id: str, folder: Path) -> tuple[Incident, pl.DataFrame]:
-    with State(folder) as state:
-        incident = stored.get(state, id)
-        return incident, evidence.flows_of(state, incident.id)
 
 
 def write_report(
@@ -64,7 +35,7 @@ def write_report(
         with State(folder) as state:
             flows = {each.id: evidence.flows_of(state, each.id) for each in shown}
     else:
-        flows = _reread(inputs, options, shown, evidence.KEPT)
+        flows = reread(inputs, options, shown, evidence.KEPT)
     hours = (
         [Hour(*row) for row in found.hours.select(Hour._fields).iter_rows()]
         if len(found.hours)
@@ -73,7 +44,7 @@ def write_report(
     scan_report.write(path, list(found), flows, hours, found.account(), found.reminders(), names)
 
 
-def _reread(
+def reread(
     inputs: list[str], options: ReadOptions, incidents: Sequence[Incident], most: int | None
 ) -> dict[str, pl.DataFrame]:
     keyed = (

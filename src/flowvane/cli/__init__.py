@@ -25,6 +25,7 @@ from flowvane.cli import (
     replay,
     scan,
     select,
+    show,
     study,
     watch,
 )
@@ -54,7 +55,7 @@ app = typer.Typer(
 _SHORT_HELP: dict[Callable[..., None], str] = {
     demo.demo: "Scan made-up office traffic, to see how it works.",
     scan.scan: "Find the incidents in flow logs or captures, worst first.",
-    scan.show: "Print one incident and its flows.",
+    show.show: "Print one incident and its flows, or export them.",
     hunt.hunt: "Rank every channel by the learned model alone.",
     flows.flows: "Convert logs and captures into one table of flows.",
     watch.watch: "Follow a source, reporting incidents as they appear.",

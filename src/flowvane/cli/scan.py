@@ -1,4 +1,4 @@
-"""`flowvane scan`, `show` and `incidents`."""
+"""`flowvane scan` and `incidents`."""
 
 import sys
 from collections.abc import Sequence
@@ -120,48 +120,6 @@ def incidents(
         write([each for each in current(opened) if all or not each.unlisted], format, output)
 
 
-def show(
-    id: Id,
-    inputs: Annotated[list[str] | None, Argument(metavar="INPUT", help="What was scanned.")] = None,
-    state: Annotated[Path | None, Option(metavar="DIR", help="Or the state folder.")] = None,
-    output: shared.TableOutput = None,
-    home: shared.Home = None,
-    model: shared.FlowModel = None,
-    allow: shared.Allow = None,
-    indicators: shared.Indicators = None,
-    config: Config = None,
-    since: shared.Since = None,
-    until: shared.Until = None,
-    timezone: shared.Timezone = "UTC",
-) -> None:
-    """Print one incident and its flows."""
-    from flowvane.api import incident_flows
-    from flowvane.engine.settings import Settings
-    from flowvane.outputs.flows import readable, writer_for
-    from flowvane.outputs.incidents import flow_lines
-    from flowvane.readers import ReadOptions
-
-    check_targets([output], [*(inputs or ()), model, *(allow or ()), *(indicators or ())], state)
-    write_flows = writer_for(output)
-    if state and not inputs:
-        incident, flows = incident_flows.from_state(id, state)
-    elif inputs and not state:
-        options = ReadOptions.parse(since, until, timezone)
-        settings = Settings.parse(home, model, allow, indicators, thresholds(config))
-        with progress() as advance:
-            incident, flows = incident_flows.from_inputs(id, inputs, options, settings, advance)
-    else:
-        raise FlowvaneError("give either the input that was scanned or --state")
-    write([incident], None, None)
-    if output:
-        with replacing(output) as stream:
-            write_flows([readable(flows)], stream)
-    else:
-        print(f"\n{flow_lines(flows)}")
-    if len(flows) < incident.flows:
-        say(f"The state folder keeps {len(flows):,} of its {incident.flows:,} flows.")
-
-
 def check_targets(
     targets: list[Path | None], inputs: list[str | Path | None], state: Path | None
 ) -> None:
@@ -173,7 +131,7 @@ def check_targets(
         inputs = [*inputs, database_of(state)]
     named = [each.resolve() for each in targets if each]
     if len(set(named)) < len(named):
-        raise FlowvaneError("--output and --report name the same file")
+        raise FlowvaneError("two of the results name the same file")
     for target in targets:
         check_target(target, filter(None, inputs))
 

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from flowvane.console import actions, api, pages, pivot_api, pivot_pages
+from flowvane.console import actions, api, exports, pages, pivot_api, pivot_pages
 from flowvane.console.asking import Asked, refused_as
 from flowvane.console.guard import Guard, session_of
 from flowvane.console.metrics import metrics
@@ -44,6 +44,7 @@ _HANDLERS: dict[str, Handler] = {
     "GET /api/status": api.status,
     "GET /api/incidents": api.incidents,
     "GET /api/incidents/{id}": api.incident,
+    "GET /api/incidents/{id}/export/{file}": exports.export,
     "POST /api/incidents/{id}/verdict": actions.give_verdict,
     "POST /api/incidents/{id}/notes": actions.add_note,
     "POST /api/incidents/{id}/close": actions.close,
@@ -67,6 +68,7 @@ _ASSETS = {
     "console.css": "text/css",
     "live.js": "text/javascript",
     "actions.js": "text/javascript",
+    "exports.js": "text/javascript",
     "console.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }

@@ -31,7 +31,7 @@ COLUMNS = (*BY_HOUR, *BY_CHANNEL)
 _MEASURES = len(BY_CHANNEL)
 
 # All in milliseconds.
-_SAME_FLOW = 50  # the same source port this soon is a second sensor's copy
+SAME_FLOW = 50  # the same source port this soon is a second sensor's copy
 _SAME_TCP_ATTEMPT = 130_000  # Linux repeats a SYN for 127 s, and Zeek may log each as a flow
 _SAME_ATTEMPT = 2000
 _SAME_CHECK_IN = 1500  # attempts this close together are one burst
@@ -126,7 +126,7 @@ def _walk(
         now, port = hours[row] * 3_600_000 + (word >> 24), word >> 8 & 0xFFFF
         variety += owner[port] != channel
         known = port != 0 and owner[port] == channel and lane_of[port] == lanes[row]
-        if known and now - flow_at[port] <= _SAME_FLOW and copies_of[port] < _MOST_COPIES:
+        if known and now - flow_at[port] <= SAME_FLOW and copies_of[port] < _MOST_COPIES:
             copies[row] += 1
             copies_of[port] += 1
         else:

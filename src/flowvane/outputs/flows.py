@@ -1,4 +1,4 @@
-"""Flows as people and other programs read them: a frame, CSV, JSON lines or Parquet."""
+"""Flows as people and other programs read them: a frame, CSV, JSON or Parquet."""
 
 from collections.abc import Callable, Iterable
 from io import BytesIO
@@ -42,6 +42,17 @@ def write_jsonl(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         stream.write(text.getbuffer())
 
 
+def write_json(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
+    """One array, with an object on each line."""
+    separator = b""
+    stream.write(b"[")
+    for frame in filter(len, frames):
+        write_jsonl([frame], text := BytesIO())
+        stream.write(separator + text.getvalue().rstrip().replace(b"\n", b",\n"))
+        separator = b",\n"
+    stream.write(b"]\n")
+
+
 def write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
     schema = readable(pl.DataFrame(schema=FLOW)).schema
     try:
@@ -50,7 +61,12 @@ def write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         raise FlowvaneError(f"could not write the flows: {error}") from None
 
 
-WRITERS: dict[str, Writer] = {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}
+WRITERS: dict[str, Writer] = {
+    "csv": write_csv,
+    "json": write_json,
+    "jsonl": write_jsonl,
+    "parquet": write_parquet,
+}
 
 
 def writer_for(path: Path | None, format_: str | None = None) -> Writer:
@@ -58,7 +74,7 @@ def writer_for(path: Path | None, format_: str | None = None) -> Writer:
     name = format_ or (path.suffix[1:] if path and path.suffix else "csv")
     if name.lower() not in WRITERS:
         raise FlowvaneError(
-            f"cannot write flows as {name!r}; end --output in .csv, .jsonl or .parquet, "
+            f"cannot write flows as {name!r}; end --output in .csv, .json, .jsonl or .parquet, "
             "or give one of those as --format"
         )
     return WRITERS[name.lower()]

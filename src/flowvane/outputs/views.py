@@ -10,6 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from flowvane import text
 from flowvane.features.summaries import evidence_ids
 from flowvane.incidents.incident import Incident
+from flowvane.outputs import markup
 from flowvane.outputs.charts import chart
 from flowvane.outputs.flows import readable
 from flowvane.outputs.page import TEMPLATES
@@ -33,6 +34,9 @@ def environment(*packages: str, linked: bool) -> Environment:
         "chart": chart,
         "flow_rows": flow_rows,
         "page_of": page_of,
+        "prose": markup.prose,
+        "code": markup.code,
+        "block": markup.block,
         "reasons_in_prose": _reasons_in_prose,
     }
     views.globals = TEMPLATES.globals | {

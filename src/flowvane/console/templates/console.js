@@ -1,6 +1,7 @@
 // Triage by keyboard and by pointer: which incident is meant, and what is done to it.
 
 import * as actions from "/actions.js";
+import { download } from "/exports.js";
 import { $, PATIENCE_MS, dropWaitingSteps, hasJustChanged, inTurn, keepFresh, refresh, selected, showToast, stampOf } from "/live.js";
 
 const NAME = "flowvane-analyst";
@@ -118,6 +119,7 @@ const BUTTONS = {
   allow: ({ domain }) => inTurn(() => actions.allow(domain)),
   disallow: ({ domain }) => inTurn(() => actions.disallow(domain)),
   useModel: ({ version }) => inTurn(() => actions.useModel(version)),
+  download: ({ file }, row) => inTurn(() => download(row.dataset.incident, file)),
   help: toggleHelp,
   dismiss: () => ($("#toast").hidden = true),
 };
