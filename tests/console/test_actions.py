@@ -142,6 +142,16 @@ def test_a_confirmed_attack_stays_in_view_until_closed_and_returns_if_it_goes_on
     assert "grown since it was closed" in client.get(f"/incidents/{attack.id}").text
 
 
+def test_each_tab_counts_what_it_lists(client, state, listed):
+    for each in listed[:3]:
+        post(client, each, "close")
+    for each, label in zip(listed[1:4], ("benign", "attack", "attack"), strict=True):
+        triage.give(state, each.id, label, "day shift")
+    _, counts = listings.search(state, listings.Filter())
+    assert counts == {standing: len(ids(client, standing)) for standing in counts}
+    assert [counts[stage] for stage in ("open", "confirmed", "closed")] == [1, 1, 3]
+
+
 def test_closing_without_a_verdict_leaves_the_queue_and_the_questions(client, state, listed):
     question = triage.questions(state)[0]
     post(client, question, "close")

@@ -106,9 +106,7 @@ def search(
     """One page of incidents, and how many of each standing the rest of the filter lets through."""
     size = size or PAGE_SIZE
     where, values = _conditions(state, wanted)
-    tallies = ", ".join(f"count(*) FILTER (WHERE {test})" for test in _STANDINGS.values())
-    (counted,) = state.rows(f"SELECT {tallies} FROM incidents WHERE {where}", *values)
-    counts: dict[str, int] = dict(zip(_STANDINGS, counted, strict=True))
+    counts = _counts(state, where, values)
     number, pages, skipped = paging(page, counts[wanted.standing], size)
     rows = state.rows(
         f"""SELECT id FROM incidents WHERE {where} AND {_STANDINGS[wanted.standing]}
@@ -176,6 +174,30 @@ def lessons(state: State, versions: list[Version]) -> dict[int, list[tuple[Logge
 def verdicts_on(state: State, incident: Incident) -> list[Logged]:
     """Those given on it or on the same conduct elsewhere, the newest first."""
     return [_logged(row) for row in triage.bearing_on(state, incident)]
+
+
+def _counts(state: State, where: str, values: list[object]) -> dict[str, int]:
+    """Few incidents are closed, so those are counted apart and moved to their standing."""
+    (everything, judged, attack), (closed, closed_judged, closed_attack) = (
+        state.rows(
+            f"""SELECT count(*), count(verdict), count(*) FILTER (WHERE verdict = 'attack')
+            FROM {table} WHERE {where}""",
+            *values,
+        )[0]
+        for table in (
+            "incidents",
+            f"(SELECT * FROM incidents WHERE {cases.CLOSED} LIMIT -1) AS incidents",
+        )
+    )
+    benign, closed_unjudged = judged - attack, closed - closed_judged
+    return {
+        Standing.OPEN: everything - judged - closed_unjudged,
+        Standing.CONFIRMED: attack - closed_attack,
+        Standing.CLOSED: benign + closed_unjudged + closed_attack,
+        Standing.ATTACK: attack,
+        Standing.BENIGN: benign,
+        Standing.ALL: everything,
+    }
 
 
 def _conditions(state: State, wanted: Filter) -> tuple[str, list[object]]:
