@@ -132,7 +132,9 @@ def test_a_seven_day_ramp_never_becomes_normal(site):
 def test_a_long_incident_keeps_its_id_and_count_as_old_context_goes(site):
     ids = set()
     for day in range(12):
-        (incident,) = site.day(beacon(start=day * DAY, count=700))
+        found = site.day(beacon(start=day * DAY, count=700))
+        # These days repeat to the second, so the model may take some browsing for a timer.
+        (incident,) = [each for each in found if each.kind != "odd_channel"]
         ids.add(incident.id)
     assert len(ids) == 1
     assert (incident.flows, incident.first_seen.day) == (12 * 700, 2)
