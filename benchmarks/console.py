@@ -43,7 +43,7 @@ INCIDENTS, VERDICTS, DAYS = 100_000, 500, 90
 #: A public server, at the other end of every third incident.
 BUSY_HOST = "10.0.0.80"
 FOLDER = WORK / "console"
-HOURS_HELD = 30
+HOURS_HELD, QUIET_SECONDS = 30, 40
 
 
 def variant(of: Incident, number: int, chance: random.Random) -> Incident:
@@ -224,6 +224,11 @@ def pivots(held: Path) -> None:
             # The new hour begins with a checkpoint.
             watcher.until(lambda: state.fact("flows_reviewed") > flows + 2000)
             watcher.until(lambda: not state.fact("checkpoints") and state.fact("indexed_through"))
+            cpu = watcher.cpu
+            time.sleep(QUIET_SECONDS)
+            share = (watcher.cpu - cpu) / QUIET_SECONDS
+            job = f"watch, {size}: CPU-seconds for each second, between checkpoints"
+            report(job, Timing(share, share), under_seconds=0.1)
             with serving(watcher.folder, size) as get:
                 for job, path in paths.items():
                     timings = [time_call(partial(get, path), 1, warm=False) for _ in range(5)]

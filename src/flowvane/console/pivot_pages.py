@@ -13,7 +13,6 @@ from flowvane.console.asking import Asked
 from flowvane.console.pages import render
 from flowvane.console.pivots import Pivots
 from flowvane.console.portrait import Story, portrait, story
-from flowvane.features import domains
 from flowvane.hunting.choice import Choice, domain_in, network_in
 from flowvane.incidents.incident import Severity
 from flowvane.outputs.views import page_of
@@ -82,7 +81,7 @@ def peer(asked: Asked) -> Response:
         asked,
         "peer.html",
         name=name,
-        parent=choice.domain and _registrable(choice.domain),
+        parent=choice.domain and _domain_above(choice.domain, lanes),
         is_network=bool(choice.network),
         seen=lanes.span(),
         story=_story(asked, wanted),
@@ -146,10 +145,11 @@ def _spelt(network: addresses.Network) -> str:
     return addresses.spell(addresses.bounds(network)[0]) if one else str(network)
 
 
-def _registrable(name: str) -> str | None:
+def _domain_above(name: str, lanes: Lanes) -> str | None:
     """The registrable domain that a longer name is under."""
-    domain = domains.registrable(pl.Series([name]))["domain"].item()
-    return None if domain == name else domain
+    return next(
+        (each for each in lanes.firsts("domain")["value"] if name.endswith(f".{each}")), None
+    )
 
 
 def _paged(rows: pl.DataFrame, page: int) -> Page[dict[str, object]]:

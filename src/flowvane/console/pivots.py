@@ -12,7 +12,7 @@ import polars as pl
 from polars import col
 from starlette.exceptions import HTTPException
 
-from flowvane import addresses, protocols
+from flowvane import addresses
 from flowvane.console.asking import Asked, refused_as
 from flowvane.errors import FlowvaneError
 from flowvane.hunting.choice import Choice
@@ -99,17 +99,15 @@ class Pivots:
 
     def ends(self, lanes: Lanes, by: str, key: str, size: int) -> Page[Row]:
         """The sources, addresses or names of some lanes, in the order in which they appeared."""
-        found = lanes.ends(by)
+        found = lanes.firsts(by)
         number, pages, skip = paging(self.asked.page(key), len(found), size)
-        shown = found.sort("first", by).slice(skip, size)
-        services = lanes.services(by, shown[by]).with_columns(protocols.names(col("proto")))
-        listed = services.group_by(by).agg(
-            services=pl.struct("port", "proto").head(_MOST_SERVICES), service_count=pl.len()
-        )
-        shown = shown.join(listed, on=by, maintain_order="left")
+        shown = lanes.ends(by, found.sort("first", "value").slice(skip, size))
         rows = shown.select(
-            *("flows", "events", "services", "service_count"),
-            name=shown[by] if by == "name" else addresses.to_text(shown[by]),
+            name=shown["value"] if by == "name" else addresses.to_text(shown["value"]),
+            services=col("services").list.head(_MOST_SERVICES),
+            service_count=col("services").list.len(),
+            flows="flows",
+            events="events",
             bytes_sent="sent",
             bytes_received="received",
             first_seen=col("first").cast(TIME),

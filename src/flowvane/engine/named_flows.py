@@ -14,17 +14,27 @@ from flowvane.engine import survey
 from flowvane.engine.intake import summarise_batch
 from flowvane.engine.parts import Progress, read_parts
 from flowvane.features.home import Home
+from flowvane.features.keys import digest
 from flowvane.features.summaries import HOUR, IS_CONNECTION, identify
 from flowvane.hunting.choice import Choice
 from flowvane.readers import Batch, Part, ReadOptions, Tally
 from flowvane.workers import Piece, Workers, Yields, load
 
+#: All that `marks_of` needs.
+MARKED_BY = ("topic", "src_ip", "dst_ip", "port", "proto", "hour", "domain", "name", "starts")
+
+
+def keys_of(rows: pl.DataFrame) -> pl.Series:
+    """The key that `identify` gives to the flows of each row's hosts, port, protocol and hour."""
+    channel = digest("channel", *rows[["src_ip", "dst_ip", "port", "proto"]])
+    return digest("key", channel, rows["hour"])
+
 
 def marks_of(named: pl.DataFrame, choice: Choice) -> pl.Series:
     """The marks of the chosen flows among some named summaries."""
     chosen = named.filter(IS_CONNECTION, choice.of_source_and_port(), choice.reaches_peer())
-    starts = chosen.select("flow_key", "starts").explode("starts", empty_as_null=False)
-    return starts.select(mark=col("flow_key") ^ (col("starts") // 256).cast(pl.UInt64)).to_series()
+    starts = chosen[["starts"]].hstack([keys_of(chosen)]).explode("starts", empty_as_null=False)
+    return starts.select(mark=col("key") ^ (col("starts") // 256).cast(pl.UInt64)).to_series()
 
 
 def is_marked(marks: pl.Series) -> pl.Expr:

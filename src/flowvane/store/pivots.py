@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
-from flowvane import addresses
+from flowvane import addresses, protocols
 from flowvane.features.keys import Ints
 from flowvane.features.summaries import SECOND, time_of
 from flowvane.hunting import leads
@@ -52,9 +52,7 @@ class Lanes:
         return found
 
     def of_channels(self, numbers: Ints) -> Self:
-        wanted = np.zeros(len(self.index.leads), bool)
-        wanted[numbers] = True
-        return self._where(lambda column: wanted.take(column("channel")))
+        return self._among("channel", numbers)
 
     def with_flows(self) -> Self:
         """Without the lanes that have only events, such as a domain's look-ups."""
@@ -65,12 +63,12 @@ class Lanes:
         first, last = self.column("first"), self.column("last")
         return (time_of(int(first.min())), time_of(int(last.max()))) if len(first) else None
 
-    def services(self, by: str, values: pl.Series) -> pl.DataFrame:
-        """Each `port` and `proto` that goes with some values of a column, in order."""
-        own = self._having(pl.first().is_in(values.implode()), by)
-        found = pl.DataFrame({name: own.column(name) for name in (by, "port", "proto")}).unique()
-        named = self.index.values[by].gather(found[by]).alias(by)
-        return found.with_columns(named, col("proto").cast(pl.UInt8)).sort("port", "proto")
+    def lasting_until(self, microsecond: int) -> Self:
+        return self._where(lambda column: column("last") >= microsecond)
+
+    def sharing(self, name: str, others: "Lanes") -> Self:
+        """Those whose value in a column of `CODED` is one that the others have."""
+        return self._among(name, others.column(name))
 
     @cached_property
     def channels(self) -> Ints:
@@ -80,19 +78,32 @@ class Lanes:
             present[column("channel")] = True
         return np.flatnonzero(present)
 
-    def ends(self, by: str) -> pl.DataFrame:
-        """Each `src_ip`, `dst_ip`, `domain` or `name` among them, with its amounts and times."""
+    def firsts(self, by: str) -> pl.DataFrame:
+        """The `number` and `value` of each `src_ip`, `dst_ip`, `domain` or `name` among them, and
+        when it was `first` seen.
+        """
         first = self.total("first", np.minimum, by)
         numbers = np.flatnonzero(first != _MOST)
-        totals = {name: self.total(name, np.add, by) for name in _AMOUNTS}
-        totals |= {"first": first, "last": self.total("last", np.maximum, by)}
-        found = pl.DataFrame({name: values[numbers] for name, values in totals.items()})
-        return found.with_columns(self.index.values[by].gather(numbers).alias(by)).drop_nulls(by)
+        value = self.index.values[by].gather(numbers)
+        found = pl.DataFrame({"number": numbers, "value": value, "first": first[numbers]})
+        return found.drop_nulls()
+
+    def ends(self, by: str, firsts: pl.DataFrame) -> pl.DataFrame:
+        """Some rows of `firsts` with their amounts, their `last` time and their `services`."""
+        own = self._among(by, firsts["number"].to_numpy())
+        names = (by, "port", "proto", "last", *_AMOUNTS)
+        rows = pl.DataFrame({name: own.column(name).astype(np.int64) for name in names})
+        service = pl.struct("port", protocols.names(col("proto").cast(pl.UInt8)))
+        totals = rows.group_by(number=by).agg(
+            col(_AMOUNTS).sum(), col("last").max(), services=service.unique().sort()
+        )
+        return firsts.join(totals, on="number", maintain_order="left")
 
     def total(self, name: str, merge: np.ufunc, by: str = "channel") -> Ints:
         """One column merged for each number of another."""
-        size = len(self.index.leads if by == "channel" else self.index.values[by])
-        totals = np.full(size, {"add": 0, "minimum": _MOST, "maximum": _LEAST}[merge.__name__])
+        totals = np.full(
+            self._count(by), {"add": 0, "minimum": _MOST, "maximum": _LEAST}[merge.__name__]
+        )
         for column in self._columns():
             merge.at(totals, column(by).astype(np.intp), column(name).astype(np.int64, copy=False))
         return totals
@@ -111,6 +122,15 @@ class Lanes:
             lead=self.index.leads[self.column("channel")],
             wanted=True,
         )
+
+    def _count(self, name: str) -> int:
+        """How many numbers a column has given out."""
+        return len(self.index.leads if name == "channel" else self.index.values[name])
+
+    def _among(self, name: str, numbers: NDArray[Any]) -> Self:
+        wanted = np.zeros(self._count(name), bool)
+        wanted[numbers] = True
+        return self._where(lambda column: wanted.take(column(name)))
 
     def _having(self, test: pl.Expr, *names: str) -> Self:
         """Those where any of these columns has a value that passes the test."""

@@ -1,14 +1,14 @@
 """Pivots on the whole flows of a state folder, which keeps only the latest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 from polars import col
 
 from flowvane import addresses
-from flowvane.engine.named_flows import is_marked, marks_of
+from flowvane.engine.named_flows import MARKED_BY, is_marked, keys_of, marks_of
 from flowvane.engine.settings import Settings
 from flowvane.features import summaries
 from flowvane.features.home import Home
@@ -19,15 +19,14 @@ from flowvane.store import State, segments, shelves
 from flowvane.store.channel_index import index_of
 from flowvane.store.ledger import Ledger
 from flowvane.store.pivots import Lanes
-from flowvane.store.segments import EVERYONE, Segment
+from flowvane.store.segments import Segment
 from flowvane.text import count
 from flowvane.watch import hunt
 from flowvane.watch.clock import Clock
 from flowvane.watch.upkeep import Upkeep
 from flowvane.workers import LocalWorkers
 
-#: For more hosts than this, it is quicker to read every shelf.
-_FEW_HOSTS = 50
+_MARKED_BY = pl.Schema({name: NAMED[name] for name in MARKED_BY})
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class KeptFlows:
             tests.append(FLOW_PORT.eq(choice.port))
         if choice.domain and blocks:
             since = min(each.first_hour for each in blocks)
-            tests.append(is_marked(marks_of(_named(state, choice, since), choice)))
+            tests.append(_to_domain(state, choice, since))
         return cls(state, blocks, pl.all_horizontal(tests), choice.domain is not None)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -100,30 +99,49 @@ def _within(name: str, network: addresses.Network) -> pl.Expr:
     )
 
 
-def _named(state: State, choice: Choice, since: int) -> pl.DataFrame:
-    """The summaries between the hosts and the addresses that the index has for a domain."""
-    lanes = Lanes.of(index_of(state), choice)
-    hosts, peers = (lanes.ends(end)[end] for end in ("src_ip", "dst_ip"))
-    home = state.fact("drafted_home") or state.fact("settled_home")
-    if hosts.is_empty() or not home:
-        return NAMED.to_frame()
-    owners = [EVERYONE]
-    if len(hosts) <= _FEW_HOSTS:
-        own = shelves.owners_of(hosts.to_frame().with_columns(direction=pl.lit("outbound")))
-        owners = [(owner, owner) for owner in own]
-    between = col("src_ip").is_in(hosts.implode()) & col("dst_ip").is_in(peers.implode())
-    parts = [
-        NAMED.to_frame(),
-        *(each.filter(between) for each in shelves.read(state, owners, since)),
-    ]
-    lows = (
-        col(f"{each.name}.low").is_in(pl.Series(addresses.to_halves(each)[1]).implode())
-        for each in (hosts, peers)
+def _to_domain(state: State, choice: Choice, since: int) -> pl.Expr:
+    """Mostly a host reaches one domain at an address in an hour, so all those flows are its own.
+
+    Only where the index has other names too must the summaries be read, to tell the flows apart.
+    """
+    index = index_of(state)
+    own = Lanes.of(index, choice)
+    near = (
+        Lanes.of(index, replace(choice, domain=None)).sharing("dst_ip", own).sharing("src_ip", own)
     )
-    near = pl.all_horizontal(lows) | (col("topic") == "certificate")
-    pending = [each.read(state, only=near) for each in segments.pending(state)]
-    if any(map(len, pending)):
+    first, last = (col(end) // summaries.HOUR for end in ("first", "last"))
+    lanes = near.with_flows().lasting_until(since * summaries.HOUR).frame()
+    hours = lanes.select(
+        *("src_ip", "dst_ip", "port", "proto"),
+        hour=pl.int_ranges(first.clip(since), last.clip(upper_bound=first + 24) + 1),
+        wanted=choice.reaches_peer(),
+    ).explode("hour", empty_as_null=False)
+    hours = hours.hstack([keys_of(hours)])
+    is_shared = col("key").is_in(hours.filter(~col("wanted"))["key"].implode())
+    test = col("key").is_in(hours.filter("wanted", ~is_shared)["key"].implode())
+    if len(shared := hours.filter("wanted", is_shared)):
+        test |= is_marked(marks_of(_summaries(state, shared), choice))
+    return test
+
+
+def _summaries(state: State, hours: pl.DataFrame) -> pl.DataFrame:
+    """The named summaries of some `src_ip`, `dst_ip` and `hour`, and perhaps some others."""
+    between = pl.all_horizontal(
+        col(f"{end}.low").is_in(pl.Series(addresses.to_halves(hours[end])[1]).unique().implode())
+        for end in ("src_ip", "dst_ip")
+    )
+    times = hours["hour"].unique().to_list()
+
+    def overlaps(segment: Segment) -> bool:
+        return any(segment.first_hour <= hour <= segment.last_hour for hour in times)
+
+    settled = filter(overlaps, shelves.holding(state, hours["src_ip"].unique(), _MARKED_BY))
+    parts = [_MARKED_BY.to_frame(), *(shelf.read(state, only=between) for shelf in settled)]
+    if any(map(overlaps, pending := segments.pending(state))):
+        # A name may come from an answer in an earlier hour, so all the pending hours are read.
+        rows = pl.concat(each.read(state, only=between) for each in pending)
+        home = Home.from_record(state.fact("drafted_home") or state.fact("settled_home"))
         upkeep = Upkeep(state.folder, Settings(), Ledger(), LocalWorkers())
         past = upkeep.past(state, Clock(**state.fact("clock")).now)
-        parts.append(past.name(summaries.merge(pl.concat(pending)), Home.from_record(home)))
+        parts.append(past.name(summaries.merge(rows), home)[list(MARKED_BY)])
     return pl.concat(parts)

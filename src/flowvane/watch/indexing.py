@@ -104,6 +104,7 @@ def _all_pending(state: State, upkeep: Upkeep) -> Change:
         if (_standing(state), state.fact("indexed_through")) == (standing, drafted):
             lanes.discard_draft(state)
             lanes.extend_draft(state, judged.sheaves, through)
+            state.note(drafted_home=judged.home.as_record())
 
     return change
 
