@@ -23,8 +23,7 @@ def channels(asked: Asked) -> Response:
 def ends(asked: Asked) -> Response:
     pivots, of = Pivots(asked), asked.choice("of", list(_ENDS), "hosts")
     lanes = Lanes.of(pivots.index, choice := pivots.choice())
-    # A look-up goes to a resolver, which is neither an address of its domain nor behind its name.
-    if of == "addresses" or choice.network:
+    if of == "addresses" or choice.network:  # which leaves out the look-ups sent to a resolver
         lanes = lanes.with_flows()
     page = pivots.ends(lanes, _ENDS[of], "page", PAGE_SIZE)
     return paged("ends", page, _with_written_times, missing=pivots.gaps())

@@ -75,6 +75,8 @@ def peer(asked: Asked) -> Response:
         return RedirectResponse(page_of(name))
     choice = Choice(network=choice.network, domain=choice.domain)
     lanes, sort = Lanes.of(pivots.index, choice), pivots.sort()
+    # A look-up goes to a resolver, which is neither an address of its domain nor behind its name.
+    connected = lanes.with_flows()
     searched = name if choice.network else ""
     wanted = Filter(Standing.ALL, search=searched, domain=choice.domain or "", order=Order.OLDEST)
     return render(
@@ -86,8 +88,8 @@ def peer(asked: Asked) -> Response:
         seen=lanes.span(),
         story=_story(asked, wanted),
         callers=pivots.ends(lanes, "src_ip", "callers", _SOME),
-        addresses=pivots.ends(lanes.with_flows(), "dst_ip", "addresses", _SOME),
-        names=pivots.ends(lanes, "name", "names", _SOME),
+        addresses=pivots.ends(connected, "dst_ip", "addresses", _SOME),
+        names=pivots.ends(connected if choice.network else lanes, "name", "names", _SOME),
         channels=pivots.channels(Channels.around(lanes), sort, "channels", _SOME),
         sort=sort,
         gaps=pivots.gaps(),

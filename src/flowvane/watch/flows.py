@@ -20,7 +20,6 @@ from flowvane.store.channel_index import index_of
 from flowvane.store.ledger import Ledger
 from flowvane.store.pivots import Lanes
 from flowvane.store.segments import Segment
-from flowvane.text import count
 from flowvane.watch import hunt
 from flowvane.watch.clock import Clock
 from flowvane.watch.upkeep import Upkeep
@@ -79,11 +78,12 @@ class KeptFlows:
         """Which flows of the retained days are missing, in words."""
         kept, counts = sum(each.size for each in self.blocks), self.state.fact("counts", {})
         said = hunt.gaps(self.state, index_of(self.state)) if self.by_name else []
-        if kept < (taken := counts.get("flows", 0) - counts.get("late", 0)):
-            said.append(f"Only the latest {kept:,} of {count(taken, 'flow')} are kept whole.")
-            if kept:
-                since = summaries.time_of((self.blocks[0].last_hour + 1) * summaries.HOUR)
-                said[-1] += f" They are complete from {since:%Y-%m-%d %H:%M} UTC on."
+        if segments.RECENT_FLOWS <= kept < counts.get("flows", 0) - counts.get("late", 0):
+            since = summaries.time_of((self.blocks[0].last_hour + 1) * summaries.HOUR)
+            said.append(
+                f"Only the latest {kept:,} flows are kept whole. They are complete from "
+                f"{since:%Y-%m-%d %H:%M} UTC on. Earlier ones are kept as channels."
+            )
         return said
 
     def _read(self, block: Segment) -> pl.DataFrame:

@@ -42,7 +42,7 @@ def gaps(state: State, index: ChannelIndex) -> list[str]:
         return ["The index of channels is being built, so some channels are missing."]
     waiting = (each for each in lanes.pending_outside(state) if each.kind is PENDING_FLOWS)
     if flows := sum(each.size for each in waiting):
-        return [f"Not yet included: the latest {count(flows, 'flow')}."]
+        return [f"Not yet judged, and so not included: the latest {count(flows, 'flow')}."]
     return []
 
 

@@ -17,11 +17,14 @@ from flowvane.store import State, lanes, segments, shelves
 from flowvane.store.channel_index import index_of
 from flowvane.store.ledger import Ledger
 from flowvane.watch import appraisal, baselines, sheaves
-from flowvane.watch.clock import DAWN, Checkpoint, Clock
+from flowvane.watch.clock import DAWN, MOST_PENDING, Checkpoint, Clock
 from flowvane.watch.upkeep import Change, Upkeep, samples_of, shares_of
 from flowvane.workers import LocalWorkers, Yields, load
 
 log = logging.getLogger("flowvane")
+
+#: A reader judges the pending flows all at once, so it leaves more than these to a watcher.
+_LARGEST_BACKLOG = 4 * MOST_PENDING
 
 
 def begin_if_missing(state: State) -> None:
@@ -70,7 +73,8 @@ def complete(folder: Path) -> None:
             log.info("Indexing the channels of %s. That is done once.", folder)
         while state.fact("unindexed"):
             _apply(state, next_share(upkeep))
-        if lanes.pending_outside(state):
+        backlog = sum(each.size for each in segments.listed(state, segments.PENDING_FLOWS))
+        if lanes.pending_outside(state) and backlog <= _LARGEST_BACKLOG:
             _apply(state, _all_pending(state, upkeep))
 
 
