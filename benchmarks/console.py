@@ -6,7 +6,7 @@ Then every pivot, with 20 million flows held and a watcher taking in 200 more a 
 `--pivots` does only the last part. STATE is a folder that has the first 30 hours of `watch.BUSY`;
 it is made if it is missing, and only a copy of it is changed.
 
-Memory is the console's peak. CPU time is only the client's, so go by wall time.
+Memory and CPU time are the console's.
 """
 
 import argparse
@@ -18,17 +18,17 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 import polars as pl
-from harness import WORK, Timing, report, time_call, time_command
+import psutil
+from harness import WORK, Timing, report, time_command
 from watch import BUSY, Watcher, files_of, watching
 
 from flowvane.api.demo import fill_state
@@ -122,17 +122,23 @@ def requests(id: str) -> dict[str, list[str]]:
 
 
 @contextmanager
-def serving(folder: Path, size: str) -> Iterator[partial[None]]:
-    """Gives `ask` for a console on the folder, and reports its start and its peak memory."""
+def serving(folder: Path, size: str) -> Iterator[Callable[..., Timing]]:
+    """Gives a way to time a request. Reports the console's start and its peak memory."""
     command = [sys.executable, "-m", "flowvane", "console", "--port", "0", "--state", folder]
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as run:
         try:
             url = urlsplit(run.stdout.readline().strip())
             link, token = http.client.HTTPConnection(url.netloc), url.query.removeprefix("token=")
             ask(link, token, "/api/channels?host=192.0.2.0")  # which waits for the index
             started = time.perf_counter() - began
-            yield partial(ask, link, token)
+
+            def timed(*request: str) -> Timing:
+                wall, cpu = time.perf_counter(), sum(run.cpu_times()[:2])
+                ask(link, token, *request)
+                return Timing(time.perf_counter() - wall, sum(run.cpu_times()[:2]) - cpu)
+
+            yield timed
             peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{run.pid}/status").read_text())[0]
         finally:
             run.terminate()
@@ -141,9 +147,8 @@ def serving(folder: Path, size: str) -> Iterator[partial[None]]:
 
 def measure(size: str, id: str, each_page: bool) -> None:
     with serving(FOLDER / "state", size) as get:
-        calls = {job: partial(get, *what) for job, what in requests(id).items()}
-        cold = [time_call(call, repeat=1, warm=False) for call in calls.values()]
-        warm = {job: time_call(call, warm=False) for job, call in calls.items()}
+        cold = [get(*what) for what in requests(id).values()]
+        warm = {job: min(get(*what) for _ in range(3)) for job, what in requests(id).items()}
     report(f"console, {size}: slowest first visit", max(cold), under_seconds=0.2)
     for job, timing in (warm if each_page else {"slowest page": max(warm.values())}).items():
         report(f"console, {size}: {job}", timing, under_seconds=0.2)
@@ -231,8 +236,8 @@ def pivots(held: Path) -> None:
             report(job, Timing(share, share), under_seconds=0.1)
             with serving(watcher.folder, size) as get:
                 for job, path in paths.items():
-                    timings = [time_call(partial(get, path), 1, warm=False) for _ in range(5)]
-                    report(f"console, {size}: {job}", sorted(timings)[2], under_seconds=0.3)
+                    median = sorted(get(path) for _ in range(5))[2]
+                    report(f"console, {size}: {job}", median, under_seconds=0.3)
             host = paths["a host"].removeprefix("/hosts/")
             timing = time_command("hunt", "--state", watcher.folder, "--host", host, repeat=3)
             report(f"hunt --state --host, {size}, as a whole process", timing)
