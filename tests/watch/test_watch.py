@@ -15,11 +15,12 @@ import pytest
 from traffic import HOUR, append, beacon, office, port_scan, records, write
 from watcher import ask, settled, until, watched
 
+import flowvane
 from flowvane import FlowvaneError
 from flowvane.outputs.sinks import sink
 from flowvane.readers import Follower, ReadOptions, Tally
 from flowvane.readers.follow.listing import Listing
-from flowvane.store import history, incidents, segments, triage
+from flowvane.store import State, history, incidents, segments, triage
 from flowvane.store.status import status
 from flowvane.synthetic import zeek
 from flowvane.synthetic.office import Office
@@ -192,6 +193,9 @@ def survives_kills(files, flows, kills, tmp_path):
 
     found = ask(killed, incidents.current)
     assert ask(killed, status)["flows"] == flows
+    horizon = ask(killed, State.fact, "horizon", 0)
+    judged = sum(each.flows for each in ask(killed, history.hours) if each.hour >= horizon)
+    assert flowvane.hunt(state=killed, all=True)["flows"].sum() == judged
     assert records(found) == records(ask(calm, incidents.current))
     forwarded = {
         json.loads(line).get("id") for line in (tmp_path / "out.jsonl").read_text().splitlines()

@@ -24,6 +24,9 @@ def console(
     ] = None,
 ) -> None:
     """Serve a state folder's incidents to a browser, for triage, and to scripts."""
+    from flowvane.watch.heap import limit_pools
+
+    limit_pools()
     from flowvane.console.server import serve
 
     serve(state, host, port, allow_host or [], asn, announce=lambda url: print(url, flush=True))
