@@ -1,5 +1,6 @@
 """The pages to investigate with: a host, a peer, the hunt, whole flows, and the search."""
 
+from dataclasses import replace
 from datetime import timedelta
 from ipaddress import ip_network
 from urllib.parse import urlencode
@@ -17,7 +18,7 @@ from flowvane.hunting.choice import Choice, domain_in, network_in
 from flowvane.incidents.incident import Severity
 from flowvane.outputs.views import page_of
 from flowvane.store import listings, terms
-from flowvane.store.listings import Filter, Order, Page, Standing, paging
+from flowvane.store.listings import Filter, Page, Standing, paging
 from flowvane.store.pivots import Channels, Lanes
 
 _EVERYTHING = Filter(Standing.ALL, Severity.LOW)
@@ -54,7 +55,7 @@ def host(asked: Asked) -> Response:
         address=address,
         host=portrait(pivots.index.traffic(addresses.bounds(network)[0])),
         seen=[time for span in (active, served.span()) if span for time in span],
-        story=_story(asked, Filter(Standing.ALL, host=address, order=Order.OLDEST)),
+        story=_story(asked, replace(_EVERYTHING, host=address)),
         channels=pivots.channels(own, sort, "channels", _SOME),
         callers=pivots.ends(served, "src_ip", "callers", listings.PAGE_SIZE),
         names=pivots.ends(served, "name", "names", _SOME),
@@ -78,7 +79,7 @@ def peer(asked: Asked) -> Response:
     # A look-up goes to a resolver, which is neither an address of its domain nor behind its name.
     connected = lanes.with_flows()
     searched = name if choice.network else ""
-    wanted = Filter(Standing.ALL, search=searched, domain=choice.domain or "", order=Order.OLDEST)
+    wanted = replace(_EVERYTHING, search=searched, domain=choice.domain or "")
     return render(
         asked,
         "peer.html",
@@ -111,7 +112,7 @@ def search(asked: Asked) -> Response:
         asked,
         "search.html",
         text=text,
-        incidents=listings.search(asked.state, Filter(Standing.ALL, Severity.LOW, search=text))[0],
+        incidents=listings.search(asked.state, replace(_EVERYTHING, search=text))[0],
         found=[(query, f"/hunt?{urlencode(query)}", page) for query, page in found],
         names=None if names is None else _paged(names, asked.page("names")),
         gaps=pivots.gaps(),
@@ -120,7 +121,9 @@ def search(asked: Asked) -> Response:
 
 def _story(asked: Asked, wanted: Filter) -> Story:
     least = asked.request.query_params.get("severity")
-    chosen = asked.choice("severity", list(Severity), Severity.LOW) if least else None
+    chosen = (
+        asked.choice("severity", [Severity.MEDIUM, Severity.LOW], Severity.LOW) if least else None
+    )
     return story(asked.state, wanted, chosen, asked.page())
 
 

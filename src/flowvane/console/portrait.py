@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from flowvane.features.summaries import time_of
 from flowvane.hunting import roles
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.incidents.stories import Deed
-from flowvane.store import State, deeds, listings
+from flowvane.store import State, deeds, incidents, listings
 from flowvane.store.listings import Filter, Page
 
 #: A page lists this many incidents, and its chapters tell of the earliest `TOLD`.
@@ -76,22 +75,25 @@ def portrait(hours: pl.DataFrame) -> Portrait | None:
 
 def story(state: State, wanted: Filter, least: Severity | None, page: int) -> Story:
     """Unless `least` says otherwise, low incidents are listed only if there are no others."""
-    counts = {
-        severity: listings.count(state, replace(wanted, severity=severity))
-        for severity in (Severity.MEDIUM, Severity.LOW)
+    found = listings.in_order_begun(state, wanted)
+    ids = {
+        severity: [id for id, score in found if score >= floor]
+        for severity, floor in ((each, each.floor) for each in (Severity.MEDIUM, Severity.LOW))
     }
-    least = least or (Severity.MEDIUM if counts[Severity.MEDIUM] else Severity.LOW)
+    least = least or (Severity.MEDIUM if ids[Severity.MEDIUM] else Severity.LOW)
     done = defaultdict(list)
     for deed in deeds.of_hosts(state, [wanted.host]):
         done[deed.incident].append(deed)
-    found, _ = listings.search(state, replace(wanted, severity=least), page, _LISTED)
-    steps = [_step(each, wanted.host, done[each.id]) for each in found.items]
-    told = []
-    if wanted.host and counts[Severity.MEDIUM] > 1:
-        told = listings.search(state, replace(wanted, severity=Severity.MEDIUM), 1, TOLD)[0].items
-    open_ = (_step(each, wanted.host, done[each.id]) for each in told if each.verdict != "benign")
-    listed = Page(steps, found.number, found.pages, found.total)
-    return Story(listed, least, counts, _chapters(open_, wanted.host))
+
+    def steps(some: list[str]) -> list[Step]:
+        return [_step(each, wanted.host, done[each.id]) for each in incidents.weighed(state, some)]
+
+    number, pages, skip = listings.paging(page, len(ids[least]), _LISTED)
+    listed = Page(steps(ids[least][skip : skip + _LISTED]), number, pages, len(ids[least]))
+    told = steps(ids[Severity.MEDIUM][:TOLD]) if wanted.host else []
+    standing = [step for step in told if step.incident.verdict != "benign"]
+    chapters = _chapters(standing, wanted.host) if len(standing) > 1 else []
+    return Story(listed, least, {each: len(ids[each]) for each in ids}, chapters)
 
 
 def _step(incident: Incident, host: str, own: list[Deed]) -> Step:
@@ -110,10 +112,10 @@ def _chapters(steps: Iterable[Step], host: str) -> list[Chapter]:
         grouped[(step.stage or step.incident.title) if step.is_source else "attacked"].append(step)
     chapters = []
     for title, own in grouped.items():
-        incidents = [step.incident for step in own]
-        sources = _without(host, (each.sources for each in incidents))
+        told = [step.incident for step in own]
+        sources = _without(host, (each.sources for each in told))
         if own[0].is_source:
-            peers = _without(host, (each.domains or each.destinations for each in incidents))
+            peers = _without(host, (each.domains or each.destinations for each in told))
             chapters.append(Chapter(title, own[0], len(own), peers, sources))
         else:
             chapters.append(Chapter(title, own[0], len(own), sources, []))

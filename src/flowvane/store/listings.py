@@ -34,7 +34,6 @@ class Standing(StrEnum):
 class Order(StrEnum):
     WORST = "worst"
     NEWEST = "newest"
-    OLDEST = "oldest"
 
 
 _STANDINGS = {
@@ -45,13 +44,7 @@ _STANDINGS = {
     Standing.BENIGN: "verdict = 'benign'",
     Standing.ALL: "true",
 }
-_ORDERS = {
-    Order.WORST: "score DESC, id",
-    Order.NEWEST: "last_seen DESC, id",
-    # By when the host's own part began, which may be later than the incident.
-    Order.OLDEST: """coalesce((SELECT min(first) / 1e6 FROM deeds
-        WHERE host = ? AND incident = incidents.id), first_seen), id""",
-}
+_ORDERS = {Order.WORST: "score DESC, id", Order.NEWEST: "last_seen DESC, id"}
 
 
 @dataclass(frozen=True)
@@ -100,27 +93,34 @@ def snapshot(folder: str | os.PathLike[str]) -> Iterator[State]:
         yield state
 
 
-def search(
-    state: State, wanted: Filter, page: int = 1, size: int | None = None
-) -> tuple[Page[Incident], dict[str, int]]:
+def search(state: State, wanted: Filter, page: int = 1) -> tuple[Page[Incident], dict[str, int]]:
     """One page of incidents, and how many of each standing the rest of the filter lets through."""
-    size = size or PAGE_SIZE
     where, values = _conditions(state, wanted)
     counts = _counts(state, where, values)
-    number, pages, skipped = paging(page, counts[wanted.standing], size)
+    number, pages, skipped = paging(page, counts[wanted.standing])
     rows = state.rows(
         f"""SELECT id FROM incidents WHERE {where} AND {_STANDINGS[wanted.standing]}
         ORDER BY {_ORDERS[wanted.order]} LIMIT ? OFFSET ?""",
-        *(*values, *[wanted.host] * (wanted.order == Order.OLDEST), size, skipped),
+        *(*values, PAGE_SIZE, skipped),
     )
     found = incidents.weighed(state, (row["id"] for row in rows))
     return Page(found, number, pages, counts[wanted.standing]), counts
 
 
-def count(state: State, wanted: Filter) -> int:
+def in_order_begun(state: State, wanted: Filter) -> list[tuple[str, float]]:
+    """The id and score of every incident that matches, whatever its standing.
+
+    They go by when the host's own part began, which may be later than the incident did.
+    """
     where, values = _conditions(state, wanted)
-    test = _STANDINGS[wanted.standing]
-    return state.value(f"SELECT count(*) FROM incidents WHERE {where} AND {test}", *values)
+    rows = state.rows(
+        f"""SELECT id, score FROM incidents LEFT JOIN
+            (SELECT incident, min(first) / 1e6 AS began FROM deeds WHERE host = ? GROUP BY 1)
+            ON incident = id
+        WHERE {where} ORDER BY coalesce(began, first_seen), id""",
+        *(wanted.host, *values),
+    )
+    return list(map(tuple, rows))
 
 
 def waiting(state: State) -> dict[Severity, int]:

@@ -58,7 +58,7 @@ CREATE TABLE IF NOT EXISTS deeds (
     incident TEXT
 );
 CREATE INDEX IF NOT EXISTS deeds_by_route ON deeds (route);
-CREATE INDEX IF NOT EXISTS deeds_by_host ON deeds (host, incident);
+CREATE INDEX IF NOT EXISTS deeds_by_host ON deeds (host);
 
 -- What lists need. `score` and `verdict` are as weighed by the verdicts in force.
 CREATE TABLE IF NOT EXISTS incidents (

@@ -77,8 +77,9 @@ def of_network(state: State, network: addresses.Network) -> Test:
         known = pl.Series([name for (name,) in rows], dtype=pl.String)
         inside = addresses.within(pl.lit(addresses.from_text(known)), [network])
         hosts = known.filter(pl.select(inside).to_series()).to_list()
-    done = Test(f"id IN (SELECT incident FROM deeds WHERE host {_IN})", (any_of(hosts),))
-    return _any(_linked("host", _IN, any_of(hosts)), done)
+    ids = f"""SELECT id FROM links WHERE links.kind = 'host' AND name {_IN}
+        UNION ALL SELECT incident FROM deeds WHERE host {_IN}"""
+    return Test(f"id IN ({ids})", (any_of(hosts),) * 2)
 
 
 def of_domain(domain: str) -> Test:

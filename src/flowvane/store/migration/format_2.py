@@ -11,9 +11,7 @@ from flowvane.store.database import State, schema
 
 def upgrade(state: State) -> None:
     state.rows("ALTER TABLE drifts RENAME TO earlier_drifts")
-    state.script(
-        "DROP INDEX deeds_by_host;\nDROP INDEX incidents_by_score"
-    )  # they have more columns
+    state.rows("DROP INDEX incidents_by_score")  # it gains a column
     state.script(schema())
     state.rows("INSERT INTO drifts SELECT *, NULL, NULL FROM earlier_drifts")
     state.rows("DROP TABLE earlier_drifts")
