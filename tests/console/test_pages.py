@@ -47,6 +47,13 @@ def test_an_incident_shows_its_evidence(client, listed):
     assert f'href="/hosts/{scan.sources[0]}"' in html
 
 
+def test_the_addresses_in_a_headline_are_links(client, listed):
+    upload = next(each for each in listed if each.sources == [UPLOADER])
+    headline = re.search("<h1.*</h1>", client.get(f"/incidents/{upload.id}").text)[0]
+    assert re.findall('href="/hosts/(.*?)"', headline) == [UPLOADER, *upload.destinations]
+    assert re.sub("<.*?>", "", headline) == upload.summary
+
+
 def test_an_alias_leads_to_the_incident(client, state, listed):
     casework.keep(state, [(replace(listed[0], aliases=["abcdefabcdef"]), 0)])
     assert client.get("/incidents/ABCDEFABCDEF").url.path == f"/incidents/{listed[0].id}"

@@ -1,5 +1,6 @@
 """What the templates of incidents need, in the scan report and in the console alike."""
 
+import re
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -34,6 +35,7 @@ def environment(*packages: str, linked: bool) -> Environment:
         "chart": chart,
         "flow_rows": flow_rows,
         "page_of": page_of,
+        "cut_at_names": cut_at_names,
         "prose": markup.prose,
         "code": markup.code,
         "block": markup.block,
@@ -58,6 +60,14 @@ def page_of(name: str) -> str:
     except ValueError:  # a name comes from the traffic, and in a path could be `..`
         return "/peers?" + urlencode({"peer": name}, errors="replace")
     return "/hosts/" + quote(name, safe=":")
+
+
+def cut_at_names(sentence: str, incident: Incident) -> list[str]:
+    """Plain text and the incident's own addresses and names, by turns."""
+    names = {*incident.sources, *incident.destinations, *incident.domains}
+    names.update(name for some in incident.names.values() for name in some if "." in name)
+    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.split(rf"(?<![\w.:-])({choices})(?![\w-]|[.:]\w)", sentence) if names else [sentence]
 
 
 def flow_rows(flows: pl.DataFrame) -> list[dict[str, Any]]:

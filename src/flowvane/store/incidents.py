@@ -13,7 +13,9 @@ from flowvane.store import cases, terms, verdicts
 from flowvane.store.database import State, any_of
 
 _IN = "IN (SELECT value FROM json_each(?))"
-_MOST_COMPARED = 10_000
+#: A verdict is compared with so many of the worst incidents, and moves so many of them at once.
+#: The next review raises any other look-alike of an attack.
+_MOST_COMPARED, _MOST_MOVED = 2000, 300
 #: A verdict keeps the id that its incident had at the time, which may now be an alias.
 _UNTOUCHED = """id NOT IN (SELECT incident FROM journal) AND id NOT IN (
     SELECT id FROM verdicts CROSS JOIN links ON links.kind = 'alias' AND name = incident)"""
@@ -75,14 +77,14 @@ def as_found(state: State, ids: Iterable[str]) -> list[Incident]:
 
 
 def look_alikes(state: State, traces: list[Trace]) -> list[str]:
-    """The recent incidents that are close to these traces, or to one with a verdict in force.
+    """The worst incidents that are close to these traces, or to one with a verdict in force.
 
     Each verdict changes what the features weigh, and so may move the look-alikes of all the others.
     """
     rows = state.rows(
         f"""SELECT id, json_extract(record, '$.trace[{Trace._fields.index("portrait")}]')
         FROM incidents JOIN records USING (id) WHERE withdrawn = 0
-        ORDER BY last_seen DESC LIMIT ?""",
+        ORDER BY score DESC, id LIMIT ?""",
         _MOST_COMPARED,
     )
     judged = [*traces, *(each.trace for each in verdicts.in_force(state).given)]
@@ -91,7 +93,7 @@ def look_alikes(state: State, traces: list[Trace]) -> list[str]:
         portraits.restored([each.portrait for each in judged]),
         portraits.MOST_REACH,
     )
-    return [id for (id, _), is_near in zip(rows, near, strict=True) if is_near]
+    return [id for (id, _), is_near in zip(rows, near, strict=True) if is_near][:_MOST_MOVED]
 
 
 def known_as(state: State, aliases: Iterable[str]) -> list[Stored]:
