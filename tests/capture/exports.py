@@ -55,11 +55,11 @@ def data(*records, number=256):
     return a_set(number, body + bytes(-len(body) % 4))
 
 
-def message(version, *sets, domain=0, uptime=UPTIME):
+def message(version, *sets, domain=0, uptime=UPTIME, sequence=0):
     body = b"".join(sets)
     if version == 9:
-        return struct.pack("!HH4I", 9, len(sets), uptime, EPOCH, 0, domain) + body
-    return struct.pack("!HH3I", 10, 16 + len(body), EPOCH, 0, domain) + body
+        return struct.pack("!HH4I", 9, len(sets), uptime, EPOCH, sequence, domain) + body
+    return struct.pack("!HH3I", 10, 16 + len(body), EPOCH, sequence, domain) + body
 
 
 def whole(version, *records, **header):
@@ -67,9 +67,9 @@ def whole(version, *records, **header):
     return message(version, template(version, records[0]), data(*records), **header)
 
 
-def v5(ports, sampling=0):
+def v5(ports, sampling=0, sequence=0):
     """One SYN, two seconds ago, to each port."""
-    header = struct.pack("!HH4I2xH", 5, len(ports), UPTIME, EPOCH, 500_000_000, 0, sampling)
+    header = struct.pack("!HH4I2xH", 5, len(ports), UPTIME, EPOCH, 500_000_000, sequence, sampling)
     counts = struct.pack("!8x4I", 1, 40, UPTIME - 2000, UPTIME - 1500)
     ends = packed(CLIENT) + packed(SERVER)
     return header + b"".join(ends + counts + struct.pack("!HHxBB9x", 40000, p, 2, 6) for p in ports)

@@ -32,7 +32,9 @@ def collect(*messages):
     collector.finish()
     records = collector.take()
     assert records.schema == RECORD
-    return readable(records), {unit: count for (unit, _), count in collector.skipped.items()}
+    return readable(records).drop("is_total"), {
+        unit: count for (unit, _), count in collector.skipped.items()
+    }
 
 
 def column(name, *messages):

@@ -15,6 +15,7 @@ from flowvane.engine.intake import summarise_batch
 from flowvane.engine.parts import Progress, read_parts
 from flowvane.features.home import Home
 from flowvane.features.keys import digest
+from flowvane.features.start_words import plain
 from flowvane.features.summaries import HOUR, IS_CONNECTION, identify
 from flowvane.hunting.choice import Choice
 from flowvane.readers import Batch, Part, ReadOptions, Tally
@@ -34,11 +35,13 @@ def marks_of(named: pl.DataFrame, choice: Choice) -> pl.Series:
     """The marks of the chosen flows among some named summaries."""
     chosen = named.filter(IS_CONNECTION, choice.of_source_and_port(), choice.reaches_peer())
     starts = chosen[["starts"]].hstack([keys_of(chosen)]).explode("starts", empty_as_null=False)
-    return starts.select(mark=col("key") ^ (col("starts") // 256).cast(pl.UInt64)).to_series()
+    return starts.select(
+        mark=col("key") ^ (plain(col("starts")) // 256).cast(pl.UInt64)
+    ).to_series()
 
 
 def is_marked(marks: pl.Series) -> pl.Expr:
-    """For flows that have the `key` of their summary. See `summaries.start_word`."""
+    """For flows that have the `key` of their summary. See `start_words`."""
     start = col("ts").dt.epoch("us") % HOUR // 1000 * (1 << 16) + col("src_port").fill_null(0)
     return (col("key") ^ start.cast(pl.UInt64)).is_in(marks.implode())
 

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import polars as pl
 from polars import col
 
-from flowvane.features import rhythm
+from flowvane.features import repeats, rhythm
 from flowvane.features.keys import Groups, digest
-from flowvane.features.summaries import SUMMED
+from flowvane.features.summaries import IS_CONNECTION, SUMMED
 from flowvane.schema import Column
 
 
@@ -45,15 +45,26 @@ COLUMNS = (
 
 
 def profile(summaries: pl.DataFrame) -> pl.DataFrame:
-    """Add the `channel_*` totals and the rhythm. All of a channel's hours must be present.
+    """Add the `channel_*` totals and the rhythm. All of a channel's hours must be present."""
+    return with_a_flow(describe(repeats.count_once(summaries)))
 
-    Flows that a second sensor also logged are taken out of the sums here, in proportion.
+
+def with_a_flow(profiles: pl.DataFrame) -> pl.DataFrame:
+    """An hour in which a connection only goes on is judged as one flow, with no attempt."""
+    return profiles.with_columns(col("flows").clip(1))
+
+
+def describe(summaries: pl.DataFrame) -> pl.DataFrame:
+    """`profile`, for summaries that have been through `repeats.count_once`.
+
+    Events that a second sensor also logged are taken out of the sums here, in proportion.
     """
     channels = Groups(summaries["channel"])
     by_hour, by_channel = rhythm.measure(summaries, channels)
     hours = summaries.drop("starts").hstack(by_hour.drop("copies"))
-    if by_hour["copies"].sum():
-        share = 1 - by_hour["copies"] / hours["flows"]
+    copies = by_hour["copies"] * ~hours.select(IS_CONNECTION).to_series()
+    if copies.sum():
+        share = 1 - copies / hours["flows"].clip(1)
         hours = hours.with_columns(
             (col(name) * share).round().cast(hours.schema[name]) for name in SUMMED
         )

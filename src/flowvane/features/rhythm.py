@@ -7,14 +7,16 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
+from flowvane.features import start_words
 from flowvane.features.keys import Groups, Ints
-from flowvane.features.summaries import IS_CONNECTION, SIZE_STEPS
+from flowvane.features.start_words import SIZE_STEPS
+from flowvane.features.summaries import IS_CONNECTION
 from flowvane.jit import frozen, kernel
 from flowvane.protocols import TCP
 from flowvane.schema import Column
 
 BY_HOUR = (
-    Column("attempts", pl.Int32(), "Flows in this hour, less copies and repeats of one attempt"),
+    Column("attempts", pl.Int32(), "Flows in this hour, less repeats of one attempt"),
     Column("busy_seconds", pl.Int32(), "Seconds of this hour in which a flow began"),
 )
 BY_CHANNEL = (
@@ -55,7 +57,7 @@ _SIZE_TOLERANCE = 2  # bins either side of the median: about 20%
 
 
 class Rhythm(NamedTuple):
-    #: For each summary, `BY_HOUR` and the `copies` of flows that a second sensor logged.
+    #: For each summary, `BY_HOUR` and the `copies` of events that a second sensor logged.
     hours: pl.DataFrame
     #: For each channel, `BY_CHANNEL`.
     channels: pl.DataFrame
@@ -72,7 +74,7 @@ def measure(summaries: pl.DataFrame, channels: Groups) -> Rhythm:
     )
     hours, flows, retries, lanes = (frozen(column.to_numpy()) for column in numbers)
     rank = np.unique(channels.ids * (1 << 32) + hours, return_inverse=True)[1]
-    starts = summaries["starts"].explode(empty_as_null=False).to_numpy()
+    starts = start_words.unpack(summaries)
     order = np.argsort(np.repeat(rank << 38, flows) | starts >> 8)
     rows = np.repeat(np.arange(len(flows)), flows)[order]
     by_hour, by_channel = _walk(
@@ -92,7 +94,7 @@ def retrace(
     The starts are in order, each as milliseconds since 1970 and the low 24 bits of its word.
     """
     rows = np.repeat(numbers := np.arange(len(counts)), counts)
-    words = (times - times[np.cumsum(counts) - counts][rows]).clip(max=1 << 38) << 24 | traits
+    words = (times - times[(np.cumsum(counts) - counts)[rows]]).clip(max=1 << 38) << 24 | traits
     retries = channels.select(_RETRY.cast(pl.Int64)).to_series().to_numpy()
     lanes, hours, counts, retries = map(frozen, (numbers, np.zeros_like(numbers), counts, retries))
     by_hour, by_channel = _walk(rows, words, numbers, lanes, hours, counts, retries, len(counts))

@@ -9,10 +9,11 @@ import polars as pl
 from polars import col
 
 from flowvane.features.keys import digest
-from flowvane.features.summaries import HOUR, SIZE_STEPS, SUMMED
+from flowvane.features.start_words import SIZE_STEPS, plain
+from flowvane.features.summaries import HOUR, SUMMED
 
 _WORD = col("starts")
-_WORD_PARTS = {"millisecond": _WORD // (1 << 24), "item": _WORD // (1 << 8) % (1 << 16)}
+_WORD_PARTS = {"millisecond": plain(_WORD) // (1 << 24), "item": _WORD // (1 << 8) % (1 << 16)}
 
 
 def split(rows: pl.DataFrame, claims: pl.DataFrame) -> pl.DataFrame:
@@ -36,7 +37,7 @@ def _matched(rows: pl.DataFrame, claims: pl.DataFrame) -> pl.DataFrame:
 
     def words(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
         each = frame.select("flow_key", "starts", *columns).explode("starts", empty_as_null=False)
-        return each.with_columns(**_WORD_PARTS).sort("starts", columns[0])
+        return each.with_columns(**_WORD_PARTS).sort(plain(_WORD), _WORD, columns[0])
 
     made = words(claims, "claim", "evidence").drop("starts")
     return (

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from polars import col
 
 from flowvane import ports
+from flowvane.features import start_words
 from flowvane.features.keys import Groups, Ints, digest
 from flowvane.features.outcomes import with_outcomes
 from flowvane.jit import kernel
-from flowvane.protocols import ICMP, ICMP6
+from flowvane.protocols import ICMP, ICMP6, TCP
 from flowvane.schema import Column
 
 SECOND = 1_000_000
@@ -83,7 +84,7 @@ COLUMNS = (
     *_EARLIEST,
     *_SUMMED,
     *_PEAKS,
-    Column("starts", pl.List(pl.Int64), "One word for each flow or event; see `start_word`"),
+    Column("starts", pl.List(pl.Int64), "One word for each flow or event; see `start_words`"),
 )
 SUMMARY = pl.Schema({column.name: column.dtype for column in COLUMNS})
 _FROM_EARLIEST, SUMMED, PEAKS = ([c.name for c in part] for part in (_EARLIEST, _SUMMED, _PEAKS))
@@ -98,10 +99,17 @@ PLACE = (
     (col("ts").dt.epoch("us") // HOUR).cast(pl.Int32).alias("hour"),
 )
 
-SIZE_STEPS = 8
-
 _SPEECHES = {"dns": "dns", "http": "http", "ssh": "ssh", "ssl": "tls", "tls": "tls", "quic": "tls"}
 _LOGINS = ["ssh", "ftp", "rdp", "rfb", "telnet"]
+_OPENING = (
+    pl.when((col("src_bytes").fill_null(0) == 0) & (col("dst_bytes") > 0))
+    .then(start_words.REPLY)
+    .when("midstream")
+    .then(start_words.MIDSTREAM)
+    .when((col("proto") == TCP) & col("state").is_not_null())
+    .then(start_words.OPENED)
+    .otherwise(start_words.UNSURE)
+)
 
 # A counter that a sensor has wrapped or garbled must not overflow a sum or a date.
 MOST_BYTES = 1 << 44
@@ -113,13 +121,8 @@ def time_of(microseconds: int) -> datetime:
 
 
 def start_word(item: pl.Expr, size: pl.Expr) -> pl.Expr:
-    """Rhythm cannot be summed, so each row leaves a word of three parts.
-
-    Bits 24 and up are its millisecond within the hour. Bits 8 to 23 are its item: a source port,
-    or a hash of what was asked for. Bits 0 to 7 are its size, in eighths of a doubling.
-    """
-    steps = ((size + 1).cast(pl.Float32).log(2) * SIZE_STEPS).cast(pl.Int64).clip(0, 255)
-    return col("first") % HOUR // 1000 * (1 << 24) + item.cast(pl.Int64) * (1 << 8) + steps
+    """The word of a row that began at `first`."""
+    return start_words.start_word(col("first") % HOUR // 1000, item, size)
 
 
 def identify(flows: pl.DataFrame) -> pl.DataFrame:
@@ -175,13 +178,13 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
         dst_local=col("dst_local").fill_null(False),
         **_recognised(flows["service"]),
     )
+    # Where the sensor misses the requests, their replies show how alike they are.
+    size = pl.when(col("src_bytes").is_null()).then("received").otherwise("sent")
     measures = measures.with_columns(
         last=col("first") + col("longest"),
         largest=col("sent") + col("received"),
-        # Where the sensor misses the requests, their replies show how alike they are.
-        start=start_word(
-            col("src_port"), pl.when(col("src_bytes").is_null()).then("received").otherwise("sent")
-        ),
+        start=start_word(col("src_port"), size)
+        + start_words.flow_parts(size, _OPENING, col("empty"), col("longest") / SECOND),
     )
     kept = pl.selectors.by_name("evidence", "src_port", "first", *SUMMED, *PEAKS, require_all=False)
     return measures.select(kept, "start").collect(engine="in-memory")

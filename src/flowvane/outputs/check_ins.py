@@ -6,7 +6,8 @@ import polars as pl
 from polars import col
 
 from flowvane import addresses
-from flowvane.features.summaries import HOUR, SECOND, SIZE_STEPS
+from flowvane.features.start_words import SIZE_STEPS, plain
+from flowvane.features.summaries import HOUR, SECOND,
 from flowvane.incidents.incident import Incident
 from flowvane.text import count
 
@@ -81,7 +82,7 @@ def check_ins(incident: Incident, summaries: pl.DataFrame, kept: pl.DataFrame) -
 
 def _unpacked(summaries: pl.DataFrame) -> pl.DataFrame:
     """One row for each word of `starts`. A size comes back as the middle of its step."""
-    word = col("starts")
+    word = plain(col("starts"))
     microseconds = col("hour").cast(pl.Int64) * HOUR + word // (1 << 24) * (SECOND // 1000)
     return (
         summaries.select("src_ip", "hour", "starts")

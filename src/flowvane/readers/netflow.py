@@ -15,7 +15,7 @@ from flowvane.readers.tally import Tally
 
 _START = struct.Struct("!HH")  # a message's version and length
 _HEADER_BYTES = 16
-_TEMPLATE_SETS = b"\0\2", b"\0\3"
+_TEMPLATE_SETS, _FIRST_DATA_SET = (2, 3), 256
 
 
 class Exports:
@@ -40,7 +40,12 @@ class Exports:
 
 
 def recognise(head: bytes) -> bool:
-    return head[:2] == IPFIX.to_bytes(2) and head[16:18] in _TEMPLATE_SETS
+    """A file may begin with data, whose set must then fit its message."""
+    if head[:2] != IPFIX.to_bytes(2) or len(head) < _HEADER_BYTES + _START.size:
+        return False
+    number, size = _START.unpack_from(head, _HEADER_BYTES)
+    fits = _START.size < size <= int.from_bytes(head[2:4]) - _HEADER_BYTES
+    return number in _TEMPLATE_SETS or (number >= _FIRST_DATA_SET and fits and b"\0\0" in head[:64])
 
 
 def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:

@@ -2,7 +2,8 @@
 
 A record has `ts`, the addresses, the ports, `proto`, `duration`, `position`, and in `src_packets`
 and `src_bytes` what its sender sent. It may have `tcp_flags`, counts of its own for the way back,
-`file` and `label`. ICMP has `type * 256 + code` in `dst_port`, as in NetFlow.
+`file`, `label`, and `is_total` if it is known whether its counts are totals or deltas.
+ICMP has `type * 256 + code` in `dst_port`, as in NetFlow.
 """
 
 import time
@@ -16,6 +17,7 @@ from flowvane.capture.tcp import ACK, FIN, SYN
 from flowvane.protocols import TCP
 from flowvane.readers.icmp import icmp_ports
 from flowvane.readers.records import HINTS
+from flowvane.readers.restatements import without_restatements
 from flowvane.readers.tcp_flags import hints, state
 from flowvane.schema import FLOW
 
@@ -30,6 +32,7 @@ _LEAST_REVERSED = 0.02
 _RECORD = {
     **{name: FLOW[name] for name in FLOW if name not in ("state", "src_local", "dst_local")},
     "tcp_flags": pl.UInt8(),
+    "is_total": pl.Boolean(),
 }
 _QUESTIONS = [proto * 256 + kind for proto, answers in ANSWERS.items() for kind in answers]
 
@@ -124,6 +127,7 @@ def _runs(records: pl.DataFrame, group: str, gap: int) -> pl.Series:
 
 
 def _join(records: pl.DataFrame) -> pl.DataFrame:
+    records = without_restatements(records)
     low, opened = _first_speakers(records)
     records = records.with_columns(opened, out=col("up") == low)
     records = records.sort("conversation", "start", ~col("out"), "order")
@@ -150,6 +154,7 @@ def _join(records: pl.DataFrame) -> pl.DataFrame:
         col("end", "duration").max(),
         counts.sum(),
         col("src_flags", "dst_flags").bitwise_or(),
+        records=pl.len(),
         replied=(~col("out")).any(),
         has_packets=pl.coalesce("src_packets", "dst_packets").is_not_null().any(),
         has_bytes=pl.coalesce("src_bytes", "dst_bytes").is_not_null().any(),
@@ -192,11 +197,12 @@ def _finish(flows: pl.DataFrame) -> pl.DataFrame:
         for side in ("src", "dst")
         for unit in ("packets", "bytes")
     ]
+    # Rows without durations, such as one for each packet, show the duration by their times.
     flows = flows.with_columns(
         state(col("proto"), col("src_flags"), dst_flags, answered),
         *counts,
         acknowledged=hints(col("src_flags"), dst_flags)[1],
-        duration=pl.when(col("duration").is_not_null()).then(
+        duration=pl.when(col("duration").is_not_null() | (col("records") > 2)).then(
             ((col("end") - col("start")) / 1e6).round(6)
         ),
     )

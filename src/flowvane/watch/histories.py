@@ -12,8 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
-from flowvane.features import rhythm
-from flowvane.features.channels import TOTALS
+from flowvane.features import repeats, rhythm, start_words
+from flowvane.features.channels import TOTALS, describe, with_a_flow
 from flowvane.features.keys import Groups, Ints, digest
 from flowvane.features.summaries import HOUR, IS_CONNECTION, SUMMED
 from flowvane.store.entries import Entries
@@ -57,8 +57,36 @@ class Joined(NamedTuple):
     before: pl.DataFrame
 
 
-def join(named: pl.DataFrame, profiles: pl.DataFrame, memory: Memory) -> Joined:
-    """`profiles` are those of `named` alone, row for row."""
+class _Connections(repeats.Earlier):
+    """The latest stretch of each connection that may go on, or be logged again."""
+
+    _NUMBERS = 5
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def worth_keeping(self, words: Ints) -> Mask:
+        return repeats.may_recur(words)
+
+    def recall(self, flows: repeats.Flows) -> repeats.Flows:
+        keys = np.unique(flows.keys)
+        entries, places = self._memory.recall(RECENT, pl.Series(keys))
+        words, starts, lengths, sizes, ages = entries.numbers(self._NUMBERS)[0].T
+        ends, origins, nowhere = starts + lengths, starts - ages, np.full(len(words), -1)
+        return repeats.Flows(keys[places], words, starts, ends, sizes * 1.0, origins, nowhere)
+
+    def keep(self, flows: repeats.Flows) -> None:
+        if len(flows.keys):
+            lengths, ages = flows.ends - flows.starts, flows.starts - flows.origins
+            sizes = np.ceil(flows.sizes).astype(np.int64)
+            numbers = np.column_stack([flows.words, flows.starts, lengths, sizes, ages])
+            self._memory.note(RECENT, Entries.of_numbers(flows.keys, numbers))
+
+
+def join(named: pl.DataFrame, memory: Memory) -> Joined:
+    """The profiles of some new summaries, row for row."""
+    named = repeats.count_once(named, _Connections(memory))
+    profiles = describe(named)
     hourly, hourly_before, seen_hour = _hours(profiles, memory)
     channels = Groups(profiles["channel"])
     leaders = profiles[channels.firsts]
@@ -102,7 +130,7 @@ def join(named: pl.DataFrame, profiles: pl.DataFrame, memory: Memory) -> Joined:
         col("opens_day") & pl.Series(hours // 24 <= latest // 24),
         opens_summary=pl.Series(seen_hour),
     )
-    return Joined(joined, before.filter(pl.Series(recurs)))
+    return Joined(with_a_flow(joined), before.filter(pl.Series(recurs)))
 
 
 def _hours(profiles: pl.DataFrame, memory: Memory) -> tuple[pl.DataFrame, pl.DataFrame, Mask]:
@@ -124,7 +152,7 @@ def _hours(profiles: pl.DataFrame, memory: Memory) -> tuple[pl.DataFrame, pl.Dat
     schema = profiles[list(_HOURLY)].schema
     return (
         pl.DataFrame(after, schema, orient="row"),
-        pl.DataFrame(before, schema, orient="row"),
+        with_a_flow(pl.DataFrame(before, schema, orient="row")),
         seen,
     )
 
@@ -150,7 +178,7 @@ class _Starts(NamedTuple):
 
 def _starts_of(named: pl.DataFrame, channels: Groups) -> _Starts:
     flows = named["flows"].to_numpy()
-    words = named["starts"].explode(empty_as_null=False).to_numpy()
+    words = start_words.unpack(named)
     hours = np.repeat(named["hour"].to_numpy().astype(np.int64), flows)
     return _Starts(
         np.repeat(channels.ids, flows), hours * 3_600_000 + (words >> 24), words & 0xFFFFFF
@@ -160,7 +188,7 @@ def _starts_of(named: pl.DataFrame, channels: Groups) -> _Starts:
 def _in_order(old: _Starts, new: _Starts) -> _Starts:
     """By channel and then by time. A stable sort is quick here, as the old ones are in order."""
     channels, times, traits = (np.concatenate(pair) for pair in zip(old, new, strict=True))
-    order = np.argsort(channels << 41 | (times - times.min()).clip(max=2**41 - 1), kind="stable")
+    order = np.argsort(channels << 42 | times.clip(0, 2**42 - 1), kind="stable")
     return _Starts(channels[order], times[order], traits[order])
 
 
@@ -233,7 +261,8 @@ def _packed(
     values = np.column_stack([starts.times[kept], starts.traits[kept]])
     values[:, 1] &= np.repeat(np.where(with_items, 0xFFFFFF, 0xFF), counts)
     steps, firsts = np.diff(values, axis=0, prepend=0), np.cumsum(counts) - counts
-    steps[firsts] = values[firsts] - _origins(remembered)
+    firsts = firsts[counts > 0]
+    steps[firsts] = values[firsts] - _origins(remembered)[counts > 0]
     stored = remembered.copy()
     stored[:, _LAST] -= stored[:, _FIRST]
     return Entries.of_numbers(keys.to_numpy(), stored, 2 * counts, steps.ravel())
@@ -241,8 +270,8 @@ def _packed(
 
 def _unpacked(remembered: Ints, counts: Ints, extra: Ints, places: Ints) -> _Starts:
     counts, steps = counts // 2, extra.reshape(-1, 2)
-    sums, firsts = np.cumsum(steps, axis=0), np.cumsum(counts) - counts
-    values = sums + np.repeat(_origins(remembered) - sums[firsts] + steps[firsts], counts, axis=0)
+    sums, firsts = np.cumsum(steps, axis=0), np.repeat(np.cumsum(counts) - counts, counts)
+    values = sums + np.repeat(_origins(remembered), counts, axis=0) + (steps - sums)[firsts]
     return _Starts(np.repeat(places, counts), values[:, 0], values[:, 1])
 
 

@@ -5,7 +5,7 @@ import polars as pl
 from polars import col
 
 from flowvane.engine.past import Past
-from flowvane.features import channels, context, hosts, parties, scopes
+from flowvane.features import context, hosts, parties, scopes
 from flowvane.features.context import LEAST, SUMS
 from flowvane.features.home import Home
 from flowvane.features.keys import Groups, Ints, digest
@@ -53,7 +53,7 @@ class Recall(Past):
             profiles, tallies, traits = super().profile(named)
             return profiles, _signed(tallies, 1), traits
         self.named.append(named)
-        profiles, before = histories.join(named, channels.profile(named), self.memory)
+        profiles, before = histories.join(named, self.memory)
         counted = hosts.tally(before).select("host", *(-col(name) for name in _SUMMED_TRAITS))
         taken_back = context.tally(before, before["opens_summary"])
         return (

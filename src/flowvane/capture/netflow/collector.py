@@ -11,8 +11,17 @@ import polars as pl
 
 from flowvane.capture.netflow import elements, times
 from flowvane.capture.netflow.columns import RECORD, to_frame
-from flowvane.capture.netflow.messages import IPFIX, V5, V5_TEMPLATE, Header, read_header, read_sets
+from flowvane.capture.netflow.messages import (
+    IPFIX,
+    V5,
+    V5_TEMPLATE,
+    V9,
+    Header,
+    read_header,
+    read_sets,
+)
 from flowvane.capture.netflow.sampling import Sampling
+from flowvane.capture.netflow.sequences import Sequence
 from flowvane.capture.netflow.templates import (
     MAX_FIELDS,
     Fields,
@@ -39,6 +48,7 @@ _BAD_TEMPLATE = "template", f"empty, or of more than {MAX_FIELDS} fields"
 _TOO_MANY = "template", f"its exporter already has {MAX_TEMPLATES}"
 _NO_TEMPLATE = "record set", "its template never came"
 _NO_FLOW = "record", "no addresses, or an impossible time"
+_LOST = "lost on the way, as the exporter's sequence numbers show"
 
 Device = tuple[str, int, int]  # address, version, domain
 
@@ -49,6 +59,7 @@ class _Exporter:
     sampling: Sampling = field(default_factory=Sampling)
     booted: float = math.nan
     n_fields: int = 0
+    sequence: Sequence = field(default_factory=Sequence)
 
 
 class _Set(NamedTuple):
@@ -80,13 +91,19 @@ class Collector:
             header = read_header(message)
             if not header:
                 self.skipped[_NOT_NETFLOW] += 1
-            elif header.version == V5:
-                sampler = _Exporter(sampling=Sampling(header.rate))
-                self._add_data(message[header.start : header.end], header, V5_TEMPLATE, sampler)
-                if header.end > len(message):
-                    self.skipped[_DAMAGED] += 1
-            else:
-                self._add_sets(message, header, (address, header.version, header.domain), port)
+                return
+            device = address, header.version, header.domain
+            exporter = self._exporter(device, port)
+            # The size of a damaged message is unknown, which must not be taken for a loss.
+            size = None
+            try:
+                if header.version == V5:
+                    size = self._add_v5(message, header, exporter)
+                else:
+                    size = self._add_sets(message, header, device, exporter)
+            finally:
+                size = 1 if header.version == V9 else size
+                self._note_lost(exporter.sequence.note(header.sequence, size), header.version)
         except struct.error:
             self.skipped[_DAMAGED] += 1
 
@@ -100,19 +117,35 @@ class Collector:
         return flows.sort("position", maintain_order=True)
 
     def finish(self) -> None:
-        """Give up on the data that still waits for its template."""
+        """Give up on the data that still waits for its template, and on messages that are late."""
         while self._waiting:
             self._give_up_oldest()
+        for ((_, version, _), _), exporter in self._exporters.items():
+            self._note_lost(exporter.sequence.finish(), version)
 
-    def _add_sets(self, message: bytes, header: Header, device: Device, port: int) -> None:
-        exporter = self._exporter(device, port)
-        announced = []
+    def _note_lost(self, lost: int, version: int) -> None:
+        if lost:
+            self.skipped["message" if version == V9 else "record", _LOST] += lost
+
+    def _add_v5(self, message: bytes, header: Header, exporter: _Exporter) -> int:
+        exporter.sampling = Sampling(header.rate)
+        self._add_data(message[header.start : header.end], header, V5_TEMPLATE, exporter)
+        if header.end > len(message):
+            self.skipped[_DAMAGED] += 1
+        return (header.end - header.start) // V5_TEMPLATE.size
+
+    def _add_sets(
+        self, message: bytes, header: Header, device: Device, exporter: _Exporter
+    ) -> int | None:
+        """How many records the message has, unless some of them wait for their template."""
+        announced, size, is_whole = [], 0, True
         try:
             for number, body in read_sets(message, header):
                 if template := exporter.templates.get(number):
-                    self._add_data(body, header, template, exporter)
+                    size += self._add_data(body, header, template, exporter)
                 elif number >= _FIRST_DATA_SET:
                     self._hold(body, header, (device, number))
+                    is_whole = False
                 elif number in _TEMPLATE_SETS:
                     ipfix, options = header.version == IPFIX, _TEMPLATE_SETS[number]
                     announced += self._add_templates(read_templates(body, ipfix, options), exporter)
@@ -122,6 +155,7 @@ class Collector:
                 for body, its_header in self._release((device, number)):
                     if template := exporter.templates.get(number):
                         self._add_data(body, its_header, template, exporter)
+        return size if is_whole else None
 
     def _exporter(self, device: Device, port: int) -> _Exporter:
         """Each source port is its own exporter, which starts from what its device last said."""
@@ -129,7 +163,7 @@ class Collector:
         if not exporter:
             siblings = (each for key, each in reversed(self._exporters.items()) if key[0] == device)
             sibling = next(siblings, _Exporter())
-            exporter = replace(sibling, templates=dict(sibling.templates))
+            exporter = replace(sibling, templates=dict(sibling.templates), sequence=Sequence())
             if len(self._exporters) >= MAX_EXPORTERS:
                 self._forget_quietest()
         self._exporters[device, port] = exporter
@@ -158,7 +192,8 @@ class Collector:
 
     def _add_data(
         self, body: bytes, header: Header, template: Template, exporter: _Exporter
-    ) -> None:
+    ) -> int:
+        """How many records the set has."""
         records = template.records(body)
         if records and template.options:
             options = Fields(template, records)
@@ -170,6 +205,7 @@ class Collector:
             data = _Set(records, self._records, header.exported, booted_at)
             self._ready[template, exporter.sampling].append(data)
             self._records += len(records) // template.size
+        return len(records) // template.size
 
     def _hold(self, body: bytes, header: Header, key: tuple[Device, int]) -> None:
         self._waiting.setdefault(key, []).append((body, header))

@@ -6,22 +6,22 @@ from numpy.typing import NDArray
 
 from flowvane.addresses import IPV4_BASE, from_halves
 from flowvane.capture.netflow import elements, times
+from flowvane.capture.netflow.counts import are_totals, counts
 from flowvane.capture.netflow.templates import Fields
 from flowvane.capture.records import LAST_SECOND, SECOND
+from flowvane.capture.tcp import SYN
 from flowvane.protocols import ICMP, ICMP6, TCP
 from flowvane.schema import FLOW
 
-_COUNTS = {
-    "src_packets": elements.PACKETS,
-    "src_bytes": elements.BYTES,
-    "dst_packets": elements.REVERSE_PACKETS,
-    "dst_bytes": elements.REVERSE_BYTES,
-}
+_COUNTS = "src_packets", "src_bytes", "dst_packets", "dst_bytes"
 _BACK = ["dst_packets", "dst_bytes"]
 _NAMES = "ts", "src_ip", "src_port", "dst_ip", "dst_port", "proto", "duration", *_COUNTS, "position"
 
 #: As in NetFlow itself, an ICMP record's `dst_port` is its type times 256, plus its code.
-RECORD = pl.Schema({name: FLOW[name] for name in _NAMES} | {"tcp_flags": pl.UInt8()})
+#: `is_total` says that the counts include those of the flow's earlier records.
+RECORD = pl.Schema(
+    {name: FLOW[name] for name in _NAMES} | {"tcp_flags": pl.UInt8(), "is_total": pl.Boolean()}
+)
 
 _LARGEST_COUNT = 2.0**53
 
@@ -37,6 +37,8 @@ def to_frame(
     src_ip, dst_ip = _addresses(records)
     proto, dst_port = _protocol_and_port(records)
     flags, flags_back = (records.number(way | elements.TCP_FLAGS) for way in (0, elements.REVERSE))
+    if flags is None and (events := records.number(*elements.FIREWALL_EVENT)) is not None:
+        flags = (events == elements.DENIED) * np.uint64(SYN)
     columns = {
         "ts": _integers(np.where((start >= 0) & (start < LAST_SECOND * SECOND), start, np.nan)),
         "src_ip": src_ip,
@@ -45,9 +47,10 @@ def to_frame(
         "dst_port": dst_port,
         "proto": proto,
         "duration": pl.Series(np.clip((end - start) / SECOND, 0, LAST_SECOND), nan_to_null=True),
-        **{name: _scaled(records.number(*which), rates) for name, which in _COUNTS.items()},
+        **{name: _scaled(numbers, rates) for name, numbers in counts(records).items()},
         "position": positions,
         "tcp_flags": None if flags is None else flags & 0xFF,
+        "is_total": are_totals(records),
     }
     frame = pl.DataFrame(columns).cast(RECORD, strict=False)
     return frame if flags_back is None else _each_way(frame, pl.Series(flags_back & 0xFF))
@@ -72,8 +75,8 @@ def _integers(values: times.Times) -> pl.Series:
     return pl.Series(values, nan_to_null=True).cast(pl.Int64)
 
 
-def _scaled(counts: NDArray[np.uint64] | None, rates: NDArray[np.float64]) -> pl.Series | None:
-    return None if counts is None else _integers(np.rint(counts * rates).clip(max=_LARGEST_COUNT))
+def _scaled(numbers: NDArray[np.uint64] | None, rates: NDArray[np.float64]) -> pl.Series | None:
+    return None if numbers is None else _integers(np.rint(numbers * rates).clip(max=_LARGEST_COUNT))
 
 
 def _addresses(records: Fields) -> list[pl.Series] | list[None]:

@@ -12,6 +12,7 @@ from flowvane.capture.records import SECOND
 
 V5, V9, IPFIX = 5, 9, 10
 
+_V5 = struct.Struct("!2xH4I2H")
 _UNUSED = 0
 V5_TEMPLATE = Template(
     (
@@ -27,6 +28,7 @@ V5_TEMPLATE = Template(
 class Header(NamedTuple):
     version: int
     domain: int  # which part of the exporter sent it
+    sequence: int
     exported: int  # microseconds since 1970
     booted: float  # the same; NaN in IPFIX, which says it in an options record
     rate: int  # of sampling, in v5
@@ -38,16 +40,17 @@ def read_header(message: bytes) -> Header | None:
     """None if this is not NetFlow. Raises `struct.error` if it is cut short."""
     version = int.from_bytes(message[:2])
     if version == V5:
-        count, uptime, seconds, nanoseconds, sampling = struct.unpack_from("!2xH3I6xH", message)
+        count, uptime, seconds, nanoseconds, sequence, engine, sampling = _V5.unpack_from(message)
         now, end = seconds * SECOND + nanoseconds // 1000, 24 + count * V5_TEMPLATE.size
-        return Header(V5, 0, now, now - uptime * MILLISECOND, sampling & 0x3FFF or 1, 24, end)
+        booted, rate = now - uptime * MILLISECOND, sampling & 0x3FFF or 1
+        return Header(V5, engine, sequence, now, booted, rate, 24, end)
     if version == V9:
-        uptime, seconds, domain = struct.unpack_from("!4xII4xI", message)
+        uptime, seconds, sequence, domain = struct.unpack_from("!4x4I", message)
         now = seconds * SECOND
-        return Header(V9, domain, now, now - uptime * MILLISECOND, 1, 20, len(message))
+        return Header(V9, domain, sequence, now, now - uptime * MILLISECOND, 1, 20, len(message))
     if version == IPFIX:
-        end, seconds, domain = struct.unpack_from("!2xHI4xI", message)
-        return Header(IPFIX, domain, seconds * SECOND, math.nan, 1, 16, end)
+        end, seconds, sequence, domain = struct.unpack_from("!2xH3I", message)
+        return Header(IPFIX, domain, sequence, seconds * SECOND, math.nan, 1, 16, end)
     return None
 
 

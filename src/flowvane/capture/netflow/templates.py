@@ -6,6 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from flowvane.capture.netflow.elements import V9_SCOPES
+
 MAX_FIELDS = 512
 
 _VARIABLE = 0xFFFF
@@ -61,6 +63,9 @@ class Fields:
     def __len__(self) -> int:
         return len(self._bytes)
 
+    def first_of(self, *elements: int) -> int | None:
+        return next((element for element in elements if element in self._spans), None)
+
     def number(self, *elements: int) -> NDArray[np.uint64] | None:
         """The first of these elements that the records have. Exporters may shorten a number."""
         for element in elements:
@@ -108,7 +113,7 @@ def read_templates(body: bytes, ipfix: bool, options: bool) -> Templates:
             if ipfix and element & _ENTERPRISE_BIT:
                 element ^= _ENTERPRISE_BIT | struct.unpack_from("!I", body, at)[0] << 16
                 at += 4
-            fields.append((_UNKNOWN if index < scopes else element, size))
+            fields.append((V9_SCOPES.get(element, _UNKNOWN) if index < scopes else element, size))
         template = _shared(tuple(fields), options) if count <= MAX_FIELDS else None
         templates.append((number, template if template and template.size else None))
     return templates

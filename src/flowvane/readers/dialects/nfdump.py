@@ -38,7 +38,12 @@ def _flows(rows: Rows) -> pl.DataFrame:
     if rows.filled("src_ip6").any():
         hosts = {name: found.fill_null(rows.address(f"{name}6")) for name, found in hosts.items()}
     flags = rows.word("tcp_flags", parse_flags, pl.UInt8)
-    return rows.flows(**hosts, dst_port=_dst_ports(rows), tcp_flags=flags)
+    flows = rows.flows(**hosts, dst_port=_dst_ports(rows), tcp_flags=flags)
+    if "src_bytes" not in flows or "dst_bytes" not in flows:
+        return flows
+    # FortiGate repeats what was sent in the columns that other exporters use for the replies.
+    is_reply = pl.col("dst_bytes").ne_missing(pl.col("src_bytes"))
+    return flows.with_columns(pl.col("^dst_(packets|bytes)$") * is_reply)
 
 
 def _dst_ports(rows: Rows) -> pl.Series:
