@@ -205,7 +205,11 @@ def _copies(
                 and max(length, its_length) <= _ALIKE * min(length, its_length) + 1000
                 and openings[first] == openings[last]
                 and not (empties[first] or empties[last])
-                and (openings[first] == OPENED or length < _SHORTEST_STATUS)
+                and (
+                    openings[first] == OPENED
+                    or length < _SHORTEST_STATUS
+                    or 10 * apart < 9 * length
+                )
             )
             if keys[last] != keys[first] or apart > (skew if is_alike else SAME_FLOW):
                 break

@@ -11,7 +11,7 @@ from polars import col
 from flowvane.capture.tcp import ACK, SYN
 
 # Times are in microseconds.
-_SAME_START, _SKEW, _SHORTEST_STATUS = 50_000, 10_000_000, 4_000_000
+_SAME_START, _SKEW, _SHORTEST_STATUS = 50_000, 5_000_000, 4_000_000
 #: More records than this with the same counts are a steady stream, not one seen by several meters.
 _MOST_ALIKE = 4
 #: Deltas may grow by chance, so it takes this many records to show that counts are totals.
@@ -21,22 +21,20 @@ _COUNTS = "src_packets", "src_bytes", "dst_packets", "dst_bytes"
 _LENGTH = col("end") - col("start")
 _APART = col("start") - col("start").shift()
 _HANDSHAKE = (col("tcp_flags") & (SYN | ACK)) == SYN | ACK
+_IS_LONG = _LENGTH >= _SHORTEST_STATUS
+_LASTS_AS_LONG = (_LENGTH - _LENGTH.shift()).abs() < _SHORTEST_STATUS
+_OVERLAPS = _IS_LONG & _LASTS_AS_LONG & (4 * _APART < 3 * _LENGTH)
+_IS_NEAR = (
+    ((_APART <= _SAME_START) & _LASTS_AS_LONG)
+    | (_HANDSHAKE & _HANDSHAKE.shift())
+    | ((_APART <= _SKEW) & (~_IS_LONG | (_APART < _LENGTH)) & (col("src_packets") > 2))
+)
 _IS_COPY = (
     (col("alike") == col("alike").shift())
     # A row without a duration may be one packet, and two packets can be the same in every way.
     & col("duration").is_not_null()
-    & (
-        (4 * _APART < 3 * pl.min_horizontal(_LENGTH, _LENGTH.shift())) & (_APART + _LENGTH > 0)
-        & ((_LENGTH - _LENGTH.shift()).abs() < _SHORTEST_STATUS)
-        & (_LENGTH >= _SHORTEST_STATUS)
-        | (pl.len().over("alike") <= _MOST_ALIKE)
-        & (
-            ((_APART <= _SAME_START) & ((_LENGTH - _LENGTH.shift()).abs() < _SHORTEST_STATUS))
-            | (_HANDSHAKE & _HANDSHAKE.shift())
-            | ((_APART <= _SKEW) & (_LENGTH < _SHORTEST_STATUS) & (col("src_packets") > 2))
-        )
-    )
-).fill_null(False)  # fmt: skip
+    & (_OVERLAPS | (_IS_NEAR & (pl.len().over("alike") <= _MOST_ALIKE)))
+).fill_null(False)
 
 _STRETCH = "way", "start"
 _SIZE = pl.sum_horizontal("src_bytes", "dst_bytes")

@@ -19,7 +19,8 @@ class Sequence:
     """
 
     _expected: int | None = None
-    _last: int | None = None
+    _last: int = 0
+    _last_size: int | None = None
     #: Whether numbers include their own message's records, as softflowd's do. None until seen.
     _counts_own: bool | None = None
     _messages: int = 0
@@ -28,12 +29,12 @@ class Sequence:
 
     def note(self, number: int, size: int | None) -> int:
         """Take in a message, whose size may be unknown. Gives how many are now known to be lost."""
-        if self._counts_own is None and size and self._last is not None:
+        if self._counts_own is None and size and self._last_size not in (None, size):
             is_next, includes_own = number == self._expected, number == self._last + size
-            if is_next != includes_own and self._expected is not None:
+            if is_next != includes_own:
                 self._counts_own = includes_own
                 self._expected = self._last if includes_own else self._expected
-        self._last = number
+        self._last, self._last_size = number, size
         if self._counts_own and size is not None:
             number -= size
         self._messages += 1
