@@ -7,7 +7,7 @@ from polars import col
 
 from flowvane import addresses
 from flowvane.features.start_words import SIZE_STEPS, plain
-from flowvane.features.summaries import HOUR, SECOND,
+from flowvane.features.summaries import HOUR, SECOND
 from flowvane.incidents.incident import Incident
 from flowvane.text import count
 

@@ -24,11 +24,8 @@ _HANDSHAKE = (col("tcp_flags") & (SYN | ACK)) == SYN | ACK
 _IS_LONG = _LENGTH >= _SHORTEST_STATUS
 _LASTS_AS_LONG = (_LENGTH - _LENGTH.shift()).abs() < _SHORTEST_STATUS
 _OVERLAPS = _IS_LONG & _LASTS_AS_LONG & (4 * _APART < 3 * _LENGTH)
-_IS_NEAR = (
-    ((_APART <= _SAME_START) & _LASTS_AS_LONG)
-    | (_HANDSHAKE & _HANDSHAKE.shift())
-    | ((_APART <= _SKEW) & (~_IS_LONG | (_APART < _LENGTH)) & (col("src_packets") > 2))
-)
+_IS_SKEWED = (_APART <= _SKEW) & (~_IS_LONG | (_APART < _LENGTH)) & (col("src_packets") > 2)
+_IS_NEAR = _LASTS_AS_LONG & ((_APART <= _SAME_START) | _IS_SKEWED | _HANDSHAKE & _HANDSHAKE.shift())
 _IS_COPY = (
     (col("alike") == col("alike").shift())
     # A row without a duration may be one packet, and two packets can be the same in every way.
