@@ -51,7 +51,7 @@ def test_the_addresses_in_a_headline_are_links(client, listed):
     upload = next(each for each in listed if each.sources == [UPLOADER])
     headline = re.search("<h1.*</h1>", client.get(f"/incidents/{upload.id}").text)[0]
     assert re.findall('href="/hosts/(.*?)"', headline) == [UPLOADER, *upload.destinations]
-    assert re.sub("<.*?>", "", headline) == upload.summary
+    assert re.sub("<.*?>", "", headline) == escape(upload.summary)
 
 
 def test_an_alias_leads_to_the_incident(client, state, listed):
