@@ -29,7 +29,7 @@ import numpy as np
 import polars as pl
 import psutil
 from harness import WORK, Timing, report, time_command
-from watch import BUSY, Watcher, files_of, watching
+from watch import BUSY, SETTLING_SECONDS, Watcher, files_of, watching
 
 from flowvane.api.demo import fill_state
 from flowvane.hunting.leads import SORTS
@@ -43,7 +43,7 @@ INCIDENTS, VERDICTS, DAYS = 100_000, 500, 90
 #: A public server, at the other end of every third incident.
 BUSY_HOST = "10.0.0.80"
 FOLDER = WORK / "console"
-HOURS_HELD, QUIET_SECONDS = 30, 40
+HOURS_HELD, QUIET_SECONDS = 30, 60
 
 
 def variant(of: Incident, number: int, chance: random.Random) -> Incident:
@@ -229,6 +229,7 @@ def pivots(held: Path) -> None:
             # The new hour begins with a checkpoint.
             watcher.until(lambda: state.fact("flows_reviewed") > flows + 2000)
             watcher.until(lambda: not state.fact("checkpoints") and state.fact("indexed_through"))
+            time.sleep(SETTLING_SECONDS)
             cpu = watcher.cpu
             time.sleep(QUIET_SECONDS)
             share = (watcher.cpu - cpu) / QUIET_SECONDS
