@@ -229,6 +229,9 @@ def pivots(held: Path) -> None:
             # The new hour begins with a checkpoint.
             watcher.until(lambda: state.fact("flows_reviewed") > flows + 2000)
             watcher.until(lambda: not state.fact("checkpoints") and state.fact("indexed_through"))
+            # A folder that was judged by other rules is swept, which is no part of an idle watcher.
+            print(f"Cancelled a sweep of {len(state.fact('sweep', []))} shares")
+            state.note(sweep=[])
             time.sleep(SETTLING_SECONDS)
             cpu = watcher.cpu
             time.sleep(QUIET_SECONDS)
