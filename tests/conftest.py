@@ -1,6 +1,7 @@
 """Fixtures that every test may use."""
 
 import io
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -37,8 +38,10 @@ def cli(capfd, monkeypatch):
         monkeypatch.setattr(sys, "argv", ["flowvane", *map(str, arguments)])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
         capfd.readouterr()
+        on_terminate = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as stop:
             main()
+        signal.signal(signal.SIGTERM, on_terminate)
         return Ran(stop.value.code or 0, *capfd.readouterr())
 
     return run

@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from flowvane.errors import FlowvaneError
 
+_drafts: set[Path] = set()
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], private: bool = False) -> Iterator[BinaryIO]:
@@ -26,6 +28,7 @@ def replacing(path: str | os.PathLike[str], private: bool = False) -> Iterator[B
     if not target.parent.is_dir():
         raise FlowvaneError(f"{path}: the folder {target.parent} does not exist")
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    _drafts.add(draft)
     try:
         draft.unlink(missing_ok=True)
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as stream:
@@ -40,4 +43,11 @@ def replacing(path: str | os.PathLike[str], private: bool = False) -> Iterator[B
             raise FlowvaneError(f"cannot write {path}: {error.strerror}") from None
         raise
     finally:
+        draft.unlink(missing_ok=True)
+        _drafts.discard(draft)
+
+
+def discard_drafts() -> None:
+    """Remove the files that are still being written, because the process is about to be ended."""
+    for draft in list(_drafts):
         draft.unlink(missing_ok=True)

@@ -85,3 +85,13 @@ def test_a_cut_or_damaged_capture_gives_the_flows_so_far_and_the_place(write):
         flows, used = meter(capture)
         assert flows["state"].to_list() == ["S1"]
         assert (used.stopped_at, used.lost) == (len(sound), lost)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("chunk", [5, 1 << 20])
+def test_a_packet_whose_time_is_a_magic_number_is_a_packet(order, chunk):
+    frame = wires.ethernet(wires.ip(wires.CLIENT, wires.SERVER, 17, wires.udp(40000, 53)))
+    seconds = 0x4D3CB2A1  # 2011-01-23 22:58:41
+    record = struct.pack(f"{order}IIII", seconds, 0, len(frame), len(frame)) + frame
+    flows, _ = wires.meter(wires.pcap([], order=order) + record * 2, chunk)
+    assert flows.select(flows["ts"].dt.epoch("s"), "src_packets").rows() == [(seconds, 2)]

@@ -1,5 +1,6 @@
 """Checks that every row of the table of formats must pass."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -60,3 +61,20 @@ def test_a_file_name_starts_no_line_of_an_error(cli, tmp_path):
 def test_the_command_line_knows_the_formats_without_the_heavy_libraries():
     code = "import sys, flowvane.cli; print({'polars', 'numpy', 'rich.table'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("proto", [1, 58])
+def test_icmp_over_ipv6_has_its_own_name_and_number(hostile, proto):
+    example = hostile.example._replace(src_ip="2001:db8::5", dst_ip="2001:db8::1", proto=proto)
+    ping = [replace(hostile, example=example)]
+    network = json.loads(render(ping, "ecs"))["network"]
+    assert (network["transport"], network["iana_number"]) == ("ipv6-icmp", "58")
+    assert json.loads(render(ping, "eve"))["proto"] == "IPv6-ICMP"
+
+
+def test_ecs_has_a_sub_technique_in_its_own_field(hostile):
+    def technique(id):
+        return json.loads(render([replace(hostile, technique=id)], "ecs"))["threat"]["technique"]
+
+    assert technique("T1046") == {"id": ["T1046"]}
+    assert technique("T1071.004") == {"id": ["T1071"], "subtechnique": {"id": ["T1071.004"]}}

@@ -17,7 +17,14 @@ from flowvane.readers.compression import zstd
 from flowvane.schema import FLOW
 
 FLOWS = connections(40)
+LAYOUTS = [
+    written.zeek, written.suricata, written.nfdump_json, written.nfdump_listing,
+    written.aws_parquet, written.plain_csv, written.cloudwatch_csv, written.firehose,
+    written.azure_nsg,
+]  # fmt: skip
 every_format = pytest.mark.parametrize("write", WRITERS)
+# Compression, pipes and the output come before or after what differs between formats.
+every_layout = pytest.mark.parametrize("write", LAYOUTS)
 every_text_format = pytest.mark.parametrize("write", TEXT)
 
 
@@ -34,8 +41,10 @@ def save(tmp_path):
 def test_gives_the_connections_that_were_written(write, save):
     flows = flowvane.read(save(write(FLOWS))).with_columns(pl.col("ts").dt.epoch("s"))
     expected = FLOWS
-    if write in (written.aws, written.aws_parquet):  # no flags, so no state once TCP is answered
+    if write in written.WITHOUT_FLAGS:
         expected = [c._replace(state=None) if c.flags[1] else c for c in FLOWS]
+    if write is written.cicflowmeter:  # it counts resets, but no flags by direction
+        expected = [c._replace(state=None) if "F" in c.flags[1] else c for c in FLOWS]
     assert flows.select(Connection._fields).rows() == expected
 
 
@@ -58,7 +67,7 @@ def test_batch_size_changes_nothing(write, save):
     assert_frame_equal(pl.concat(batch.flows for batch in batches), read(path)[0])
 
 
-@every_format
+@every_layout
 @pytest.mark.parametrize("codec", [gzip, zstd, lzma, bz2])
 def test_compression_in_several_members_changes_nothing(write, codec, save):
     content = write(FLOWS)
@@ -67,14 +76,14 @@ def test_compression_in_several_members_changes_nothing(write, codec, save):
     assert_frame_equal(read(save(packed))[0], plain)
 
 
-@every_format
+@every_layout
 def test_standard_input_reads_like_a_file(write, save, cli):
     from_file = cli("flows", save(write(FLOWS)))
     assert cli("flows", "-", stdin=gzip.compress(write(FLOWS))).out == from_file.out
     assert from_file.out.count("\n") == 41
 
 
-@every_format
+@every_layout
 def test_since_and_until(write, save):
     flows, _, tally = read(save(write(FLOWS)), since=str(START + 10), until="2024-03-09 16:00:30")
     assert flows["ts"].dt.epoch("s").to_list() == list(range(START + 10, START + 30))
@@ -138,7 +147,7 @@ def test_following_gives_the_same_flows_once(write, save):
     assert not sum(len(batch.flows) for batch in again.poll(Tally()))
 
 
-@every_format
+@every_layout
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
 def test_our_output_reads_back_exactly(write, ending, save, cli, tmp_path):
     path, output = save(write(FLOWS)), tmp_path / f"flows.{ending}"

@@ -158,7 +158,8 @@ def test_missing_values_and_other_protocols(tmp_path):
     assert flows["proto"].to_list() == [47, 58]
     assert flows["ts"].dt.epoch("ms").to_list() == [START * 1000 + 500] * 2
     assert flows.select("duration", "src_bytes", "dst_port").null_count().row(0) == (2, 2, 2)
-    assert tally.warnings() == [f"Left 1 unreadable duration value missing ({path}, line 2)."]
+    assert tally.warnings()[0] == f"Left 1 unreadable duration value missing ({path}, line 2)."
+    assert set(tally.lacking) == {"bytes", "packets"}
 
 
 def test_real_logs_agree_with_a_plain_reading(data):

@@ -25,7 +25,7 @@ def score_on(
         yield place, Detector.of(model).score(path, explain=explain, options=options)
 
     with workers_at(address) as workers:
-        if model.summary.input_kind == "flows" or not is_table(inputs):
+        if model.summary.input_kind == "flows" or not is_table(inputs, options):
             model.require_kind("flows")
             return score_flows(model, inputs, options, workers, explain, as_trained)
         files = walk(inputs)

@@ -121,7 +121,7 @@ class Detector:
         recalibrated, or the model is refused, unless it is to be used `as_trained`.
         """
         model = self.model
-        if model.summary.input_kind == "flows" and is_paths(data) and not is_table(data):
+        if model.summary.input_kind == "flows" and is_paths(data) and not is_table(data, options):
             from flowvane.api.flow_scores import score_flows
             from flowvane.workers import LocalWorkers
 

@@ -35,7 +35,7 @@ def training_table(
     if y is not None:
         data, label = _with_labels(data, y), "label"
     if not isinstance(data, Table):
-        if is_table(data):
+        if is_table(data, options):
             return _noted(read_table(data, label=label, options=options, schema=schema))
         from flowvane.engine.flow_features import flow_table
 
@@ -55,7 +55,7 @@ def table_for(
     elif isinstance(data, Table):
         model.require_kind(data.kind)
     elif is_paths(data):
-        model.require_kind("table" if is_table(data) else "flows")
+        model.require_kind("table" if is_table(data, options) else "flows")
     table = training_table(
         data, y, label or model.recipe.label, options, model.encoding.schema, model.recipe.home
     )

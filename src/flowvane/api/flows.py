@@ -20,7 +20,7 @@ from flowvane.outputs.flows import readable, writer_for
 from flowvane.outputs.targets import check_target
 from flowvane.readers import Batch, ReadOptions, Tally, plan, read_batches
 from flowvane.readers.inputs import Inputs, paths_of, walk
-from flowvane.readers.options import Moment
+from flowvane.readers.options import Moment, NamedColumns
 from flowvane.text import count
 from flowvane.workers import Yields, workers_at
 
@@ -107,6 +107,7 @@ def read(
     since: Moment = None,
     until: Moment = None,
     timezone: str = "UTC",
+    columns: NamedColumns = None,
 ) -> pl.DataFrame:
     """The flows in files and folders of any format, or in a state folder.
 
@@ -114,7 +115,8 @@ def read(
     flows that a state folder no longer keeps are logged as warnings. Input without any flow raises
     `FlowvaneError`.
     """
-    choice, options = Choice.parse(host, peer, port), ReadOptions.parse(since, until, timezone)
+    choice = Choice.parse(host, peer, port)
+    options = ReadOptions.parse(since, until, timezone, columns=columns)
     networks = [home] if isinstance(home, str) else list(home or ())
     reading = Reading(inputs, None if state is None else Path(state), choice, options, networks)
     with reading.frames() as frames:

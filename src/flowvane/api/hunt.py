@@ -19,7 +19,7 @@ from flowvane.hunting.leads import SORTS
 from flowvane.hunting.model import FEWEST, ChannelModel
 from flowvane.incidents.findings import DETAIL, Knowledge
 from flowvane.readers import ReadOptions, plan
-from flowvane.readers.options import Moment
+from flowvane.readers.options import Moment, NamedColumns
 from flowvane.text import count
 from flowvane.workers import Workers, workers_at
 
@@ -65,13 +65,15 @@ def hunt(
     since: Moment = None,
     until: Moment = None,
     timezone: str = "UTC",
+    columns: NamedColumns = None,
     cluster: str | None = None,
 ) -> pl.DataFrame:
     """One row for each channel, the most suspicious first. The arguments are those of the command.
 
     Skipped rows, and traffic that is too little to learn from, are logged as warnings.
     """
-    choice, options = Choice.parse(host, peer, port), ReadOptions.parse(since, until, timezone)
+    choice = Choice.parse(host, peer, port)
+    options = ReadOptions.parse(since, until, timezone, columns=columns)
     found = search(inputs, state, Settings.parse(home), choice, sort, all, options, cluster)
     for line in (*found.warnings, *found.notices()):
         logging.getLogger("flowvane").warning(line)

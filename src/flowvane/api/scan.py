@@ -18,7 +18,7 @@ from flowvane.features.summaries import time_of
 from flowvane.incidents.episodes import QUIET_DAYS
 from flowvane.incidents.incident import Incident, Severity
 from flowvane.readers import ReadOptions, Tally, plan
-from flowvane.readers.options import Moment
+from flowvane.readers.options import Moment, NamedColumns
 from flowvane.text import count, moment, span
 from flowvane.workers import workers_at
 
@@ -123,6 +123,7 @@ def scan(
     since: Moment = None,
     until: Moment = None,
     timezone: str = "UTC",
+    columns: NamedColumns = None,
     state: Pathish | None = None,
     new: bool = False,
     silence: float | None = None,
@@ -138,7 +139,7 @@ def scan(
 
     `deliver` is called with the result. If it raises, no incident counts as reported.
     """
-    options = ReadOptions.parse(since, until, timezone, batch_size=batch_size)
+    options = ReadOptions.parse(since, until, timezone, batch_size=batch_size, columns=columns)
     settings = Settings.parse(home, model, allow, indicators, thresholds)
     if new and state is None:
         raise FlowvaneError("--new needs --state, which remembers what has been reported")

@@ -13,7 +13,7 @@ from flowvane.engine.settings import Pathish, Settings
 from flowvane.errors import FlowvaneError
 from flowvane.outputs.ticket import Ticket
 from flowvane.readers import ReadOptions, plan
-from flowvane.readers.options import Moment
+from flowvane.readers.options import Moment, NamedColumns
 from flowvane.store import incidents
 from flowvane.store.listings import snapshot
 from flowvane.workers import LocalWorkers
@@ -35,6 +35,7 @@ def show(
     since: Moment = None,
     until: Moment = None,
     timezone: str = "UTC",
+    columns: NamedColumns = None,
     progress: Progress | None = None,
 ) -> Ticket:
     """The incident with this id or alias, from a state folder or by scanning the inputs again."""
@@ -45,7 +46,7 @@ def show(
         with snapshot(state) as opened:
             return Ticket.of(opened, incidents.get(opened, id))
 
-    options = ReadOptions.parse(since, until, timezone)
+    options = ReadOptions.parse(since, until, timezone, columns=columns)
     settings = Settings.parse(home, model, allow, indicators, thresholds)
     workers, id = LocalWorkers(), id.strip().lower()
     with rereadable([os.fspath(each) for each in paths]) as sources:

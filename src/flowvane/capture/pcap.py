@@ -7,6 +7,9 @@ from flowvane.capture.records import MAX_FRAME, SECOND, Skip
 from flowvane.capture.wire import Bytes, Records, checked, word32
 
 _FILE_HEADER = 24
+#: A packet's time can equal a magic number. But its length is at this offset and is never zero,
+#: whereas a file header always has zero there.
+_LENGTH = 12
 
 #: For each magic number: whether it is big-endian, ticks in a microsecond, size of a record header.
 MAGICS = {
@@ -23,7 +26,8 @@ class Pcap:
 
     def split(self, data: Bytes, frames: Records) -> Split:
         # A header may come again, where `cat` has joined the files that tcpdump rotates.
-        if layout := MAGICS.get(data[:4].tobytes()):
+        layout = MAGICS.get(data[:4].tobytes())
+        if layout and not (self._layout and data[_LENGTH : _LENGTH + 4].any()):
             if len(data) < _FILE_HEADER:
                 return Split(0, 0)
             (link,) = struct.unpack_from(">I" if layout[0] else "<I", data.data, 20)
@@ -40,9 +44,9 @@ def _split(
     count = at = 0
     while count < len(frames) and at + header <= len(data):
         seconds = word32(data, at, big_endian)
-        if seconds in _MAGIC_NUMBERS:
+        captured, length = word32(data, at + 8, big_endian), word32(data, at + _LENGTH, big_endian)
+        if seconds in _MAGIC_NUMBERS and not length:
             break
-        captured, length = word32(data, at + 8, big_endian), word32(data, at + 12, big_endian)
         too_large = captured > MAX_FRAME
         if too_large and captured > min(length, MAX_RECORD):
             return count, at, True

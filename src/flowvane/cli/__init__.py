@@ -29,14 +29,17 @@ from flowvane.cli import (
     study,
     watch,
 )
+from flowvane.cli.config import blaming_the_file
 from flowvane.cli.terminal import BLIND, Notices, say
 from flowvane.errors import FlowvaneError
+from flowvane.files import discard_drafts
 
 
 class _Commands(TyperGroup):
     def invoke(self, context: Any) -> Any:
         try:
-            return super().invoke(context)
+            with blaming_the_file(context):
+                return super().invoke(context)
         except BrokenPipeError:
             # Typer would exit with 1, which here means that --fail-on found an incident.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -95,6 +98,13 @@ def _options(
     """Options that come before the command."""
 
 
+def _terminate(number: int, _: object) -> None:
+    """Die of the signal, but leave no half-written file. An exit would wait for every thread."""
+    discard_drafts()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
 def main() -> None:
     # Importing the numerical libraries makes a great many objects that live until the end.
     # Collecting among them, as they are made and again at exit, costs a third of a short run.
@@ -104,6 +114,7 @@ def main() -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("flowvane")
     log.handlers, log.level = [Notices()], logging.INFO
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="flowvane")
     except FlowvaneError as error:

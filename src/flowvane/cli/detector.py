@@ -6,8 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
+from flowvane.cli.config import ReadingConfig
 from flowvane.cli.options import (
     Cluster,
+    Column,
     Home,
     Inputs,
     Json,
@@ -56,6 +58,8 @@ def train(
     since: Since = None,
     until: Until = None,
     timezone: Timezone = "UTC",
+    column: Column = None,
+    config: ReadingConfig = None,
 ) -> None:
     """Train a detector on labelled tables or flow logs, or on normal traffic alone."""
     from flowvane.api.detector import Detector
@@ -65,7 +69,9 @@ def train(
 
     check_target(output, inputs)
     detector = Detector(method, false_alarm_rate, features, rows, seed, ignore or (), home)
-    detector.fit(inputs, label=label, options=ReadOptions.parse(since, until, timezone))
+    detector.fit(
+        inputs, label=label, options=ReadOptions.parse(since, until, timezone, columns=column)
+    )
     detector.save(output)
     say(*describe_training(detector.model), f"Wrote {output}.")
 
@@ -85,6 +91,8 @@ def score(
     since: Since = None,
     until: Until = None,
     timezone: Timezone = "UTC",
+    column: Column = None,
+    config: ReadingConfig = None,
 ) -> None:
     """Give each row a score, a prediction and a category, in input order."""
     from flowvane.api.detector import Detector
@@ -93,7 +101,7 @@ def score(
     from flowvane.readers import ReadOptions
 
     check_target(output, [model, *inputs])
-    options = ReadOptions.parse(since, until, timezone)
+    options = ReadOptions.parse(since, until, timezone, columns=column)
     detector = Detector.load(model, home)
     if cluster:
         from flowvane.api.cluster_scores import score_on
@@ -122,6 +130,8 @@ def evaluate(
     since: Since = None,
     until: Until = None,
     timezone: Timezone = "UTC",
+    column: Column = None,
+    config: ReadingConfig = None,
 ) -> None:
     """Measure a model on labelled rows."""
     from flowvane.api.detector import Detector
@@ -131,7 +141,8 @@ def evaluate(
     from flowvane.readers import ReadOptions
 
     check_target(report, [model, *inputs])
-    detector, options = Detector.load(model, home), ReadOptions.parse(since, until, timezone)
+    detector = Detector.load(model, home)
+    options = ReadOptions.parse(since, until, timezone, columns=column)
     if folds is None:
         result = evaluation.evaluate(detector, inputs, label=label, options=options)
     else:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from flowvane.cli import options as shared
+from flowvane.cli.config import ReadingConfig
 from flowvane.cli.terminal import progress, say
 
 
@@ -25,13 +26,16 @@ def flows(
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
+    column: shared.Column = None,
+    config: ReadingConfig = None,
 ) -> None:
     """Write the flows of logs, captures or a state folder as one table, or only some of them."""
     from flowvane.api.flows import Reading, convert
     from flowvane.hunting.choice import Choice
     from flowvane.readers import ReadOptions
 
-    choice, options = Choice.parse(host, peer, port), ReadOptions.parse(since, until, timezone)
+    choice = Choice.parse(host, peer, port)
+    options = ReadOptions.parse(since, until, timezone, columns=column)
     reading = Reading(inputs or None, state, choice, options, home or (), cluster)
     with progress() as moved:
         convert(reading, None if output == Path("-") else output, format_, moved)

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from flowvane.cli import options as shared
+from flowvane.cli.config import ReadingConfig
 from flowvane.cli.scan import Output, check_targets
 from flowvane.cli.terminal import progress, say
 from flowvane.files import replacing
@@ -40,6 +41,8 @@ def hunt(
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
+    column: shared.Column = None,
+    config: ReadingConfig = None,
 ) -> None:
     """Rank every channel by the learned model alone, the most suspicious first."""
     from flowvane.api.hunt import search
@@ -49,7 +52,8 @@ def hunt(
     from flowvane.readers import ReadOptions
 
     check_targets([output], [*(inputs or ())], state)
-    choice, options = Choice.parse(host, peer, port), ReadOptions.parse(since, until, timezone)
+    choice = Choice.parse(host, peer, port)
+    options = ReadOptions.parse(since, until, timezone, columns=column)
     with progress() as moved:
         found = search(
             inputs, state, Settings.parse(home), choice, sort, all, options, cluster, moved

@@ -17,6 +17,13 @@ Until = Annotated[
 Timezone = Annotated[
     str, Option(metavar="ZONE", help="The zone of times written without one, as in Europe/Prague.")
 ]
+Column = Annotated[
+    list[str] | None,
+    Option(
+        metavar="MEANING=NAME",
+        help="What a flow table's column holds, as in src_ip=Client. May be repeated.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Report = Annotated[
     Path | None, Option(metavar="FILE.html", help="Also write a report that opens offline.")

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from flowvane.cli.options import Json, Label, Report, Seed, Since, Timezone, Until
+from flowvane.cli.config import ReadingConfig
+from flowvane.cli.options import Column, Json, Label, Report, Seed, Since, Timezone, Until
 from flowvane.cli.terminal import progress, say
 from flowvane.errors import FlowvaneError
 
@@ -77,6 +78,8 @@ def replay(
     since: Since = None,
     until: Until = None,
     timezone: Timezone = "UTC",
+    column: Column = None,
+    config: ReadingConfig = None,
 ) -> None:
     """Judge labelled traffic in time order, and learn from the few labels that are asked for."""
     from flowvane.outputs.sections import print_sections
@@ -85,7 +88,7 @@ def replay(
 
     for target in (output, report):
         check_target(target, arguments)
-    options = ReadOptions.parse(since, until, timezone)
+    options = ReadOptions.parse(since, until, timezone, columns=column)
     shared = _given(controls=controls, seed=seed, label=label, options=options)
     of_flows = _given(questions=questions, answer_delay=answer_delay)
     of_rows = _given(

@@ -70,6 +70,7 @@ def scan(
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
+    column: shared.Column = None,
 ) -> None:
     """Find the incidents in flow logs or captures, worst first."""
     from flowvane.api import incident_flows
@@ -89,12 +90,13 @@ def scan(
             showing_progress.close()
             write(found, format, output)
             if report:
-                options = ReadOptions.parse(since, until, timezone)
+                options = ReadOptions.parse(since, until, timezone, columns=column)
                 incident_flows.write_report(report, found, inputs, options, state, names)
 
         found = scan_inputs(
             inputs, home=home, model=model, allow=allow, indicators=indicators, all=all,
             since=since, until=until, timezone=timezone, state=state, new=new, silence=silence,
+            columns=column,
             forward=forward, forward_format=format or "jsonl", console_url=console_url,
             cluster=cluster, thresholds=thresholds(config), deliver=deliver,
             progress=showing_progress.enter_context(progress()),

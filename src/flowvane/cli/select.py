@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from flowvane.cli.options import Inputs, Json, Label, Seed, Since, Timezone, Until
+from flowvane.cli.config import ReadingConfig
+from flowvane.cli.options import Column, Inputs, Json, Label, Seed, Since, Timezone, Until
 from flowvane.cli.terminal import say
 from flowvane.text import count
 
@@ -41,6 +42,8 @@ def select(
     since: Since = None,
     until: Until = None,
     timezone: Timezone = "UTC",
+    column: Column = None,
+    config: ReadingConfig = None,
 ) -> None:
     """Rank the features of labelled data, or cut it down to its best features and rows."""
     from flowvane.api import selection
@@ -52,7 +55,9 @@ def select(
     if output:
         selection.check_output(output)
     check_target(output, inputs)
-    table = training_table(inputs, None, label, ReadOptions.parse(since, until, timezone))
+    table = training_table(
+        inputs, None, label, ReadOptions.parse(since, until, timezone, columns=column)
+    )
     for name, reason in table.dropped.items():
         say(f"Left out {name}: {reason}.")
     chosen = selection.select(table, features or (None if rows else "m-relieff"), rows, seed)

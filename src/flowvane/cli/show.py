@@ -35,6 +35,7 @@ def show(
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
+    column: shared.Column = None,
 ) -> None:
     """Print one incident and its flows, or export them."""
     from flowvane.api.show import show as find
@@ -50,6 +51,7 @@ def show(
         found = find(
             id, inputs, state=state, home=home, model=model, allow=allow, indicators=indicators,
             thresholds=thresholds(config), since=since, until=until, timezone=timezone,
+            columns=column,
             progress=advance,
         )  # fmt: skip
     if output:

@@ -65,6 +65,7 @@ def watch(
     since: shared.Since = None,
     until: shared.Until = None,
     timezone: shared.Timezone = "UTC",
+    column: shared.Column = None,
 ) -> None:
     """Keep watching a source, reporting incidents as they appear."""
     from flowvane.watch.heap import limit_pools
@@ -91,7 +92,7 @@ def watch(
         tally, failed, abandoned = Watch(
             source,
             state,
-            ReadOptions.parse(since, until, timezone, batch_size=BATCH_SIZE),
+            ReadOptions.parse(since, until, timezone, batch_size=BATCH_SIZE, columns=column),
             Settings.parse(home, model, allow, indicators, thresholds(config)),
             (sinks.standard_output(format), *destinations),
             capture_filter=filter,

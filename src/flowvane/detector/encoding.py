@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +15,8 @@ from flowvane.jit import kernel
 
 #: Rarer values than these share one code with the values that training never saw.
 MAX_VALUES = 254
+#: A usual value is the median of about this many rows.
+_USUAL_ROWS = 10_000
 #: Text that a reader would leave exactly as it is.
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
@@ -23,15 +25,19 @@ _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]*")
 class Encoding:
     """Numbers stay as they are. A text value becomes its rank, from the most common down.
 
-    So an unusual value is a large one, which both a tree and a distance can use.
+    So an unusual value is a large one, which both a tree and a distance can use. A missing value
+    stays missing only if training met one there. Otherwise no method has learnt what that means,
+    so it is given the feature's usual value.
 
     >>> encoding = Encoding.fit(pl.DataFrame({"proto": ["udp", "tcp", "tcp"]}))
     >>> encoding.apply(pl.DataFrame({"proto": ["tcp", "udp", "gre", None]})).ravel().tolist()
-    [0.0, 1.0, 2.0, nan]
+    [0.0, 1.0, 2.0, 0.0]
     """
 
     #: Each feature's values in order of their codes, or None if it is numeric.
     vocabularies: Mapping[str, list[str] | None]
+    #: What stands in for a missing value, for each feature that had none in training.
+    usual: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, features: pl.DataFrame, normal: pl.Series | None = None) -> Self:
@@ -40,7 +46,8 @@ class Encoding:
             {
                 column.name: _ranked(column, normal) if column.dtype == pl.String else None
                 for column in features
-            }
+            },
+            {column.name: _usual(column, normal) for column in features if _is_complete(column)},
         )
 
     @cached_property
@@ -58,9 +65,17 @@ class Encoding:
     def cardinalities(self) -> tuple[int, ...]:
         return tuple(0 if v is None else len(v) + 1 for v in self.vocabularies.values())
 
+    @cached_property
+    def stand_ins(self) -> Floats:
+        """For each feature, its `usual` value or else NaN."""
+        return np.array([self.usual.get(name, np.nan) for name in self.names], np.float32)
+
     def select(self, positions: Iterable[int]) -> Self:
         names = [self.names[position] for position in positions]
-        return type(self)({name: self.vocabularies[name] for name in names})
+        return type(self)(
+            {name: self.vocabularies[name] for name in names},
+            {name: self.usual[name] for name in names if name in self.usual},
+        )
 
     def takes(self, rows: object) -> bool:
         """Whether `apply` can have these rows as they are, with nothing for a reader to tidy."""
@@ -91,8 +106,8 @@ class Encoding:
                 _transpose(np.require(rows, np.float32, "W"), X.T)
             else:
                 X[:] = rows
-        if (infinite := np.isinf(X)).any():
-            X[infinite] = np.nan
+        if not (finite := np.isfinite(X)).all():
+            np.copyto(X, self.stand_ins, where=~finite)
         return X
 
     def _fill(self, X: Floats, features: pl.DataFrame) -> None:
@@ -120,6 +135,21 @@ class Encoding:
     @cached_property
     def _enums(self) -> dict[str, pl.Enum]:
         return {name: pl.Enum(v) for name, v in self.vocabularies.items() if v is not None}
+
+
+def _is_complete(column: pl.Series) -> bool:
+    if column.has_nulls() or column.is_empty():
+        return False
+    return not column.dtype.is_float() or column.cast(pl.Float32).is_finite().all()
+
+
+def _usual(column: pl.Series, normal: pl.Series | None) -> float:
+    """The middle value in the normal rows, or for text the code of the most common."""
+    if column.dtype == pl.String:
+        return 0.0
+    values = column.filter(normal) if normal is not None and normal.any() else column
+    sample = np.sort(values.gather_every(len(values) // _USUAL_ROWS + 1).to_numpy())
+    return float(np.float32(sample[len(sample) // 2]))
 
 
 def _ranked(column: pl.Series, normal: pl.Series | None) -> list[str]:

@@ -20,6 +20,8 @@ from flowvane.detector.model import INPUT_KINDS, Model, Recipe, Summary
 from flowvane.errors import FlowvaneError
 from flowvane.files import replacing
 
+_LARGEST = float(np.finfo(np.float32).max)
+
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """A model holds training rows, so only its owner may read the file."""
@@ -50,6 +52,7 @@ def to_bytes(model: Model) -> bytes:
         recipe=asdict(model.recipe),
         summary=asdict(model.summary),
         features=model.encoding.vocabularies,
+        usual=model.encoding.usual,
     )
 
 
@@ -72,7 +75,14 @@ def _model(manifest: dict[str, Any], arrays: Arrays) -> Model:
     require(features and features.keys() <= set(summary.columns), "its features are not listed")
     require(all(len(set(v)) == len(v) for v in features.values() if v), "a value has two codes")
     require(0 < recipe.false_alarm_rate < 1 and recipe.seed >= 0, "a setting is out of range")
-    encoding = Encoding(features)
+    usual = _checked(manifest.get("usual", {}), dict[str, float], "the usual values")
+    require(
+        all(abs(value) <= _LARGEST for value in usual.values()), "a usual value is not a number"
+    )
+    require(
+        not any(usual.get(n) for n, v in features.items() if v is not None), "a code is unknown"
+    )
+    encoding = Encoding(features, usual)
     task = Task(encoding.cardinalities, len(summary.classes), recipe.seed)
     return Model(
         recipe,

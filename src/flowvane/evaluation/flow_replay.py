@@ -72,7 +72,7 @@ def replay_flows(
         raise FlowvaneError("the number of questions cannot be negative")
     if not 0 <= answer_delay <= _LONGEST_DELAY:
         raise FlowvaneError(f"the answers' delay must be from 0 to {_LONGEST_DELAY} days")
-    if not any(file.is_stream for file in walk(logs)) and is_table(logs):
+    if not any(file.is_stream for file in walk(logs)) and is_table(logs, options):
         raise FlowvaneError(
             "the input is not flow logs; to replay a feature table, give a model before it, "
             "which `flowvane train` makes"

@@ -18,6 +18,7 @@ ECS_VERSION = "8.17.0"
 
 _OBSERVER = {"type": "ids", "product": "Flowvane"}
 _WITH_PORTS = (protocols.TCP, protocols.UDP, protocols.SCTP)
+_EVE_PROTOCOLS = {4: "IP-in-IP", 41: "IPv6", protocols.ICMP6: "IPv6-ICMP"}
 _EVE_SEVERITY = {Severity.CRITICAL: 1, Severity.HIGH: 1, Severity.MEDIUM: 2, Severity.LOW: 3}
 _ECS_SEVERITY = {Severity.CRITICAL: 99, Severity.HIGH: 73, Severity.MEDIUM: 47, Severity.LOW: 21}
 
@@ -66,6 +67,7 @@ def _ecs_notice(notice: Notice) -> Event:
 
 def _eve(incident: Incident, community: str | None) -> Event:
     example, has_ports = incident.example, incident.example.proto in _WITH_PORTS
+    proto = _protocol(incident)
     details = {
         "incident_id": [incident.id],
         "kind": [incident.kind],
@@ -87,7 +89,7 @@ def _eve(incident: Incident, community: str | None) -> Event:
         "src_port": example.src_port if has_ports else None,
         "dest_ip": example.dst_ip,
         "dest_port": example.dst_port if has_ports else None,
-        "proto": protocols.name(example.proto).upper(),
+        "proto": _EVE_PROTOCOLS.get(proto, protocols.name(proto).upper()),
         "community_id": community,
         "alert": _eve_alert(incident.kind, incident.severity, details),
         "flow": {
@@ -116,7 +118,7 @@ def _eve_alert(kind: str, severity: Severity, metadata: Event) -> Event:
 def _ecs(incident: Incident, community: str | None) -> Event:
     example, record = incident.example, incident.as_dict()
     lasted = incident.last_seen - incident.first_seen
-    technique = {"framework": "MITRE ATT&CK", "technique": {"id": [incident.technique]}}
+    proto = _protocol(incident)
     return {
         "@timestamp": record["first_seen"],
         "ecs": {"version": ECS_VERSION},
@@ -148,17 +150,31 @@ def _ecs(incident: Incident, community: str | None) -> Event:
             "domain": next(iter(incident.names.get(example.dst_ip, ())), None),
         },
         "network": {
-            "transport": protocols.name(example.proto),
-            "iana_number": str(example.proto),
+            "transport": protocols.keyword(proto),
+            "iana_number": str(proto),
             "direction": {"transit": "external", "broadcast": "internal"}.get(
                 incident.direction, incident.direction
             ),
             "community_id": community,
         },
         "related": {"ip": list(dict.fromkeys(incident.sources + incident.destinations))},
-        "threat": technique if incident.technique else None,
+        "threat": _threat(incident.technique) if incident.technique else None,
         "flowvane": {name: record[name] for name in ("kind", "severity", "flows", "evidence")},
     }
+
+
+def _protocol(incident: Incident) -> int:
+    """An incident that was stored keeps its protocol's name, which is `icmp` over IPv6 too."""
+    example = incident.example
+    is_icmp6 = example.proto == protocols.ICMP and ":" in example.src_ip
+    return protocols.ICMP6 if is_icmp6 else example.proto
+
+
+def _threat(technique: str) -> Event:
+    """ECS has a sub-technique such as T1071.004 in a field of its own, under its technique."""
+    parent, dot, _ = technique.partition(".")
+    ids = {"id": [parent], "subtechnique": {"id": [technique]} if dot else None}
+    return {"framework": "MITRE ATT&CK", "technique": ids}
 
 
 def _rule_id(kind: str) -> int:

@@ -53,6 +53,11 @@ class FrameCells:
             values = values.dt.total_seconds(fractional=True)
         return parse_numbers(values if values.dtype.is_numeric() else self.text(name))
 
+    counts = numbers
+
+    def doubtful(self, name: str) -> Lines:
+        return self.lines[:0]
+
     def times(self, name: str, parser: TimeParser) -> pl.Series:
         values = self.frame[name]
         if isinstance(values.dtype, pl.Datetime):

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from flowvane.readers import measures
 from flowvane.readers.dialects.dialect import Dialect
 from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.memory import Memory
@@ -49,6 +50,7 @@ class Interpreter:
         if dialect.one_way is None and not self._is_one_way:
             self._is_one_way = has_both_directions(flows)
         is_one_way = self._is_one_way if dialect.one_way is None else dialect.one_way
+        flows = measures.account(flows, is_one_way, dialect, sheet, self._tally)
         return Records(self._pairer.add(flows) if is_one_way else flows, events)
 
     def wait(self) -> Records:

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowvane.readers.dialects import aws, recognition, zeek
+from flowvane.readers.dialects import aws, filterlog, recognition, zeek
 from flowvane.readers.dialects.dialect import Dialect
+from flowvane.readers.options import ColumnMap
 from flowvane.readers.rows import Sheet
 from flowvane.readers.source import CHUNK_BYTES, Source
 from flowvane.readers.text import delimited, json_records
@@ -15,8 +16,9 @@ from flowvane.readers.text.blocks import Block, blocks, count_lines
 from flowvane.readers.text.cells import Cells
 from flowvane.readers.text.delimited import Delimited
 from flowvane.readers.text.json_records import JsonRecords
+from flowvane.readers.text.wrapped import Wrapped
 
-Layout = Delimited | JsonRecords
+Layout = Delimited | JsonRecords | Wrapped
 
 
 class Log(NamedTuple):
@@ -27,6 +29,11 @@ class Log(NamedTuple):
     @property
     def is_zeek_table(self) -> bool:
         return isinstance(self.layout, Delimited) and self.layout.zeek
+
+    @property
+    def records(self) -> Delimited | JsonRecords:
+        """The layout of the records themselves, inside any wrapping."""
+        return self.layout.inner if isinstance(self.layout, Wrapped) else self.layout
 
     def is_whole(self, record: bytes) -> bool:
         return len(self.layout.split(record, {})) > 0
@@ -54,13 +61,13 @@ class Stretch(NamedTuple):
 def layout_of(head: bytes) -> Layout | None:
     if b"\0\0" in head[:1024]:
         return None
-    sniffers = zeek.sniff, aws.sniff, json_records.sniff, delimited.sniff
+    sniffers = zeek.sniff, aws.sniff, filterlog.sniff, json_records.sniff, delimited.sniff
     return next(filter(None, (sniff(head) for sniff in sniffers)), None)
 
 
-def log_of(layout: Layout) -> Log:
+def log_of(layout: Layout, columns: ColumnMap = ()) -> Log:
     """A layout with its dialect. An unknown Zeek log gets none, though it may name addresses."""
-    log = Log(layout, recognition.dialect_of(layout.names))
+    log = Log(layout, recognition.dialect_of(layout.names, columns))
     return Log(layout, None) if log.is_zeek_table and log.dialect is not zeek.ZEEK else log
 
 
@@ -74,19 +81,20 @@ def split(log: Log, data: bytes, label: str | bool = False) -> Cells:
     if not dialect:
         return layout.split(data, {})
     data = dialect.mend(data)
-    if isinstance(layout, JsonRecords):
-        return layout.split(data, recognition.by_key(dialect.columns, layout.names, label))
-    return layout.split(data, recognition.by_index(dialect.columns, layout.names, label))
+    find = recognition.by_key if isinstance(log.records, JsonRecords) else recognition.by_index
+    wanted: dict[str, Any] = find(dialect.columns, layout.names, label)
+    return layout.split(data, wanted)
 
 
 def sheet_of(log: Log, data: bytes) -> Sheet:
     """The sheet behind the cells that `split` gives for the same data."""
-    layout = log.layout
+    layout = log.records
 
     def cut(cells: Cells, columns: recognition.Columns) -> Cells:
         if isinstance(layout, JsonRecords):
             return layout.split_again(cells, recognition.by_key(columns, layout.names))
-        whole = layout.split(data, recognition.by_index(columns, layout.names))
+        wanted: dict[str, Any] = recognition.by_index(columns, layout.names)
+        whole = log.layout.split(data, wanted)
         return whole.take(np.searchsorted(whole.lines, cells.lines))
 
     return Sheet(set(recognition.plain_names(layout.names)), isinstance(layout, JsonRecords), cut)

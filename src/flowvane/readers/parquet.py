@@ -11,6 +11,7 @@ from flowvane.errors import FlowvaneError
 from flowvane.readers.dialects import recognition
 from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.interpreter import Interpreter
+from flowvane.readers.measures import note_unmatched
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.records import Records
 from flowvane.readers.rows import Places, Sheet
@@ -34,9 +35,10 @@ def read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records
 def _read(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
     table = _scan(source)
     names = tuple(table.collect_schema())
-    dialect = recognition.dialect_of(names)
+    dialect = recognition.dialect_of(names, options.columns)
     if not dialect:
-        raise FlowvaneError(recognition.why_no_dialect(names))
+        raise FlowvaneError(recognition.why_no_dialect(names, options.columns))
+    note_unmatched(source.name, names, dialect, options, tally)
     interpreter = Interpreter(options, tally)
     for first in range(0, table.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
         block = table.slice(first, _ROWS_AT_ONCE)

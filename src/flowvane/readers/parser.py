@@ -8,6 +8,7 @@ from flowvane.errors import FlowvaneError
 from flowvane.readers.dialects import recognition
 from flowvane.readers.interpreter import Interpreter
 from flowvane.readers.logs import Log, Stretch, sheet_of, split
+from flowvane.readers.measures import note_unmatched
 from flowvane.readers.memory import Memory
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.records import Records
@@ -21,9 +22,15 @@ class Parser:
     """Gathers small stretches that are written alike, so that many files cost one round of work."""
 
     def __init__(
-        self, options: ReadOptions, tally: Tally, live: bool = False, memory: Memory | None = None
+        self,
+        options: ReadOptions,
+        tally: Tally,
+        live: bool = False,
+        memory: Memory | None = None,
+        unit: str = "line",
     ) -> None:
         self._options, self._tally, self._live = options, tally, live
+        self._unit = unit
         self._run: list[Stretch] = []
         self._size = 0
         self._interpreter = Interpreter(options, tally, live, memory)
@@ -57,7 +64,8 @@ class Parser:
             self._tally.other_records += len(split(log, data)) if data else 0
             yield self._interpreter.wait()
             return
-        cells, places = split(log, data, self._options.label), _places(run)
+        note_unmatched(run[0].file, log.layout.names, log.dialect, self._options, self._tally)
+        cells, places = split(log, data, self._options.label), _places(run, self._unit)
         try:
             records = self._interpreter.read(log.dialect, cells, places, sheet_of(log, data))
         except FlowvaneError as error:
@@ -67,15 +75,16 @@ class Parser:
 
 
 def _wanted(log: Log, options: ReadOptions) -> dict[str, str] | None:
-    if log.dialect and isinstance(log.layout, JsonRecords):
+    if log.dialect and isinstance(log.records, JsonRecords):
         return recognition.by_key(log.dialect.columns, log.layout.names, options.label)
     return None
 
 
-def _places(run: list[Stretch]) -> Places:
+def _places(run: list[Stretch], unit: str) -> Places:
     sizes = [stretch.end.line - stretch.line for stretch in run]
     return Places(
         [stretch.file for stretch in run],
         np.cumsum([0, *sizes[:-1]]),
         np.array([stretch.line for stretch in run]),
+        unit,
     )

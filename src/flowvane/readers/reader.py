@@ -8,7 +8,7 @@ import polars as pl
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers.batches import Batch, Batcher
-from flowvane.readers.formats import Format, OtherLog, recognise
+from flowvane.readers.formats import Format, OtherLog, head_bytes, recognise
 from flowvane.readers.inputs import Inputs
 from flowvane.readers.logs import Cursor, start_of, stretches
 from flowvane.readers.options import ReadOptions
@@ -52,7 +52,7 @@ def read_live(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Ba
     parser, batcher = Parser(options, tally, live=True), Batcher(options, tally)
     whole = Part((source.name,), 0, is_stream=True)
     with reporting(source.name, tally):
-        while not _ready(source):
+        while not _ready(source, options):
             yield batcher.take()
         for records in _read_source(source, whole, parser, options, tally):
             batcher.add(records)
@@ -92,7 +92,7 @@ def read_format(
 def _read_source(
     source: Source, part: Part, parser: Parser, options: ReadOptions, tally: Tally
 ) -> Iterator[Records]:
-    kind = recognise(source)
+    kind = recognise(source, options.columns)
     if isinstance(kind, OtherLog):
         if not (part.is_stream and kind.log):
             tally.opened(source.name, kind.kind)
@@ -114,10 +114,12 @@ def _read_source(
     yield Records()  # for progress
 
 
-def _ready(source: Source) -> bool:
+def _ready(source: Source, options: ReadOptions) -> bool:
     """Whether enough has arrived to tell the format, or all that will."""
     try:
-        kind = recognise(source)
+        kind = recognise(source, options.columns)
     except FlowvaneError:
-        return source.drained or len(source.peek()) == HEAD_BYTES
+        head = source.peek()
+        enough = head_bytes(head)
+        return source.drained or (len(head) == HEAD_BYTES and len(source.peek(enough)) == enough)
     return not isinstance(kind, OtherLog) or bool(kind.log) or source.drained

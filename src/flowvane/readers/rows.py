@@ -22,6 +22,9 @@ from flowvane.schema import EVENT, FLOW, STATES
 
 Mask = NDArray[np.bool_]
 
+#: The columns that may hold a duration, each with its units in a second.
+DURATIONS = {"duration": 1.0, "duration_ms": 1e3, "duration_us": 1e6, "duration_ns": 1e9}
+
 _MAX_COUNT = 2.0**53
 _MAX_SECONDS = 2.0**32
 _SERIAL_DAYS = 36_526, 54_789  # the years 2000 to 2049
@@ -171,7 +174,10 @@ class Rows:
         return self._measure(name, _MAX_COUNT, pl.Int64())
 
     def seconds(self, name: str) -> pl.Series:
-        return self._measure(name, _MAX_SECONDS, pl.Float64())
+        """A column of `DURATIONS` is brought from its own unit to seconds."""
+        units = DURATIONS.get(name, 1)
+        values = self._measure(name, _MAX_SECONDS * units, pl.Float64())
+        return values if units == 1 else (values / units).round(6)
 
     @cached_property
     def start(self) -> pl.Series:
@@ -202,6 +208,10 @@ class Rows:
         for name, reason in _NEEDED.items():
             if columns[name].has_nulls():
                 self.reject(columns[name].is_null(), reason)
+        for name in DURATIONS:
+            if name != "duration" and self.filled(name).any():
+                seconds = self.seconds(name)
+                columns["duration"] = columns.get("duration", seconds).fill_null(seconds)
         if "end" in self.cells:
             micros = (self.time("end") - columns["ts"]).dt.total_microseconds().to_numpy()
             lasted = pl.Series(np.maximum(micros, 0) / 1e6, nan_to_null=True)
@@ -248,7 +258,7 @@ class Rows:
     def _numbers(self, name: str, most: float, dtype: pl.DataType) -> tuple[pl.Series, Mask]:
         if name not in self.cells:
             return self._nulls(dtype), np.zeros(len(self), bool)
-        numbers = self.cells.numbers(name)
+        numbers = self.cells.counts(name) if dtype.is_integer() else self._fractions(name)
         bad = (numbers < 0) | (numbers > most)
         if dtype.is_integer():
             bad |= np.floor(numbers) < numbers
@@ -256,6 +266,11 @@ class Rows:
             return pl.Series(numbers.astype(np.int64)).cast(dtype), bad
         numbers[bad] = np.nan
         return pl.Series(numbers, nan_to_null=True).cast(dtype), bad
+
+    def _fractions(self, name: str) -> NDArray[np.float64]:
+        if len(doubtful := self.cells.doubtful(name)):
+            self.tally.doubt(name, self.places.describe(doubtful[0]), len(doubtful))
+        return self.cells.numbers(name)
 
     def _nulls(self, dtype: pl.DataType) -> pl.Series:
         return pl.Series(dtype=dtype).clear(len(self))
@@ -288,5 +303,6 @@ _USUAL: dict[str, Callable[[Rows, str], pl.Series]] = {
     **dict.fromkeys(["src_ip", "dst_ip"], Rows.address),
     **dict.fromkeys(["src_port", "dst_port"], Rows.port),
     **dict.fromkeys(["src_packets", "dst_packets", "src_bytes", "dst_bytes"], Rows.count),
+    **dict.fromkeys(["total_packets", "total_bytes"], Rows.count),
     **dict.fromkeys(["src_local", "dst_local"], Rows.truth),
 }

@@ -13,6 +13,15 @@ Key = TypeVar("Key")
 _FILES_NAMED, _HOSTS_NAMED, _HOSTS_KEPT = 20, 3, 1000
 # Any sensor misses a direction now and then. It takes this many flows, and this share, to warn.
 _FEWEST_MISSED, _LEAST_SHARE_MISSED = 10, 0.1
+#: What cannot be found without each measure.
+_NEEDED_FOR = {
+    "bytes": "Uploads cannot be found, nor beacons told by their sizes.",
+    "bytes by direction": "A total does not show who sent it, so uploads cannot be found.",
+    "packets": "Floods of packets cannot be found, and failed connections are harder to tell.",
+    "packets by direction": "A total does not show who sent them, so failed connections are "
+    "harder to tell.",
+    "duration": "Long sessions cannot be found, nor the rate of one connection.",
+}
 _NO_FILES, _NO_ROWS = "There are no files in the input.", "The input has no rows."
 
 
@@ -57,6 +66,10 @@ class Tally:
     skipped: dict[tuple[str, str], Fault] = field(default_factory=dict)
     #: Values that could not be read and were left missing, by column.
     blanked: dict[str, Fault] = field(default_factory=dict)
+    #: Flows whose source gives no bytes, packets or duration, by what it lacks.
+    lacking: dict[str, Fault] = field(default_factory=dict)
+    #: Values whose point was taken for a decimal one though it may mark thousands, by column.
+    doubted: dict[str, Fault] = field(default_factory=dict)
     #: Files that are not meant to hold flows, by kind.
     other_files: Counter[str] = field(default_factory=Counter)
     #: Files that could not be read, or not to their end, each with the cause.
@@ -80,6 +93,12 @@ class Tally:
     def blank(self, column: str, where: str, times: int = 1) -> None:
         _add(self.blanked, column, Fault(times, where))
 
+    def lack(self, measure: str, where: str, times: int) -> None:
+        _add(self.lacking, measure, Fault(times, where))
+
+    def doubt(self, column: str, where: str, times: int) -> None:
+        _add(self.doubted, column, Fault(times, where))
+
     def note_bad_checksums(self, flows_by_host: Mapping[str, int]) -> None:
         self.bad_checksums.update(flows_by_host)
         if len(self.bad_checksums) > _HOSTS_KEPT:
@@ -97,8 +116,9 @@ class Tally:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         for (unit, reason), fault in other.skipped.items():
             self.skip(reason, fault.where, fault.times, unit)
-        for column, fault in other.blanked.items():
-            self.blank(column, fault.where, fault.times)
+        for name in ("blanked", "lacking", "doubted"):
+            for key, fault in getattr(other, name).items():
+                _add(getattr(self, name), key, fault)
         self.first_file = self.first_file or other.first_file
         self.streams |= other.streams
         self.other_files += other.other_files
@@ -125,6 +145,11 @@ class Tally:
             f"Left {count(fault.times, f'unreadable {column} value')} missing ({_first(fault)})."
             for column, fault in self.blanked.items()
         ]
+        lines += [
+            f"Read the point in {count(fault.times, f'{column} value')} as a decimal point, though "
+            f"it may mark thousands ({_first(fault)}). If so, save the file without such points."
+            for column, fault in self.doubted.items()
+        ]
         if self.evicted:
             lines.append(f"Ended {count(self.evicted, 'flow')} early: the flow table was full.")
         if self.partial:
@@ -137,7 +162,11 @@ class Tally:
 
     def blind_spots(self) -> dict[str, str]:
         """What the sensor fails to see and how to mend that, by a key that does not change."""
-        found = {}
+        found = {
+            measure: f"Found no {measure} for {count(fault.times, 'record')} ({_first(fault)}). "
+            f"{_NEEDED_FOR[measure]} If a column has this, name it with --column."
+            for measure, fault in self.lacking.items()
+        }
         missed = {"replies": self.without_replies, "requests": self.without_requests}
         fewest = max(_FEWEST_MISSED, _LEAST_SHARE_MISSED * (self.two_sided + sum(missed.values())))
         for direction, flows in missed.items():

@@ -1,6 +1,18 @@
 """What each tool's columns mean, whether they come as delimited text, JSON or Parquet."""
 
-from flowvane.readers.dialects import argus, aws, generic, nfdump, own, suricata, zeek
+from flowvane.readers.dialects import (
+    argus,
+    aws,
+    cicflowmeter,
+    filterlog,
+    gcp,
+    generic,
+    goflow,
+    nfdump,
+    own,
+    suricata,
+    zeek,
+)
 
 #: The first that recognises a file's column names reads it.
 DIALECTS = (
@@ -10,7 +22,9 @@ DIALECTS = (
     aws.VPC,
     nfdump.NFDUMP,
     own.FLOWS,
-    generic.ONE_WAY,
-    generic.EITHER_WAY,
-    generic.TWO_WAY,
+    gcp.VPC,
+    goflow.GOFLOW,
+    filterlog.FILTERLOG,
+    cicflowmeter.CICFLOWMETER,
+    *generic.DIALECTS,
 )

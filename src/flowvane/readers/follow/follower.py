@@ -143,7 +143,7 @@ class Follower:
         self, file: Input, stage: Quiet, earlier: list[str], resumer: Resumer
     ) -> Iterator[Batch]:
         source = self._listing.open(file)
-        kind, key = identify(source, self._positions)
+        kind, key = identify(source, self._positions, self._options.columns)
         if isinstance(kind, OtherLog) and file.inode not in self._reached:
             resumer.tally.opened(source.name, kind.kind)
         if key is None or key in earlier:
@@ -158,7 +158,7 @@ class Follower:
     def _peek(self, file: Input) -> _Peek:
         with suppress(FlowvaneError, OSError):
             source = self._listing.open(file)
-            kind, key = identify(source, self._positions)
+            kind, key = identify(source, self._positions, self._options.columns)
             seconds = latest_time(source, kind) if isinstance(kind, Log) else None
             return _Peek(seconds or file.modified_ns / 1e9, key)
         return _Peek(file.modified_ns / 1e9, None)
@@ -184,7 +184,8 @@ class Follower:
         for file, path in listed.items():
             if path and path in new:
                 with suppress(FlowvaneError, OSError):
-                    key = identify(self._listing.open(file), self._positions).key
+                    source = self._listing.open(file)
+                    key = identify(source, self._positions, self._options.columns).key
                     if key and key not in self._positions.files:
                         self._positions.earlier[path].append(key)
         return bool(new)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from flowvane.readers.batches import Batch, Batcher
-from flowvane.readers.follow.identity import HEAD_BYTES
+from flowvane.readers.follow.identity import lasting_head
 from flowvane.readers.follow.listing import Listing
 from flowvane.readers.follow.positions import TWIN, Mark, Positions, digest
 from flowvane.readers.formats import Format
@@ -86,7 +86,7 @@ class Resumer:
         Those that begin in the part read before are left out, as are those already taken since.
         """
         self._count(source, key)
-        unread: Mark = {"after": 0, "taken": 0, "head_bytes": len(source.peek(HEAD_BYTES))}
+        unread: Mark = {"after": 0, "taken": 0, "head_bytes": len(lasting_head(source))}
         mark = self._marks.get(key, unread)
         if mark.get("size") == file.size:
             return

@@ -10,7 +10,7 @@ from flowvane.readers.tables.headers import column_name
 from flowvane.readers.tables.labels import read_labels
 from flowvane.readers.tables.leaks import marks_attacks
 from flowvane.readers.tables.table import ATTACK, NORMAL
-from flowvane.readers.text.times import TimeParser, from_epoch
+from flowvane.readers.text.times import TimeParser, from_epoch, with_half_of_day
 
 _CATEGORIES = ("attack_cat", "attack_category", "category")
 _DETAILS = ("attack_name", "attack_type", "attack", "detailed_label", *_CATEGORIES, "type")
@@ -75,17 +75,8 @@ def times_of(column: pl.Series, dataset: Dataset | None, timezone: str) -> pl.Se
         return from_epoch(column.to_numpy()).alias("time")
     is_cic = dataset is not None and dataset.meter.startswith("cicflowmeter")
     if is_cic:
-        column = _with_half_of_day(column)
+        column = with_half_of_day(column)
     times = TimeParser(timezone, day_first=is_cic or None).parse(column)
     if times.count() == 0:
         raise FlowvaneError(f"{column.drop_nulls().first()!r} is not a time")
     return times.alias("time")
-
-
-def _with_half_of_day(times: pl.Series) -> pl.Series:
-    """The original CIC files have working hours on a twelve-hour clock, without AM or PM."""
-    hours = times.str.extract(r"^\d\d?/\d\d?/201[78] (\d\d?):[\d:]+$").cast(pl.Int32)
-    if not hours.count() or not hours.is_between(1, 12).all():
-        return times
-    half = pl.when(hours.is_between(8, 11)).then(pl.lit(" AM")).when(hours > 0).then(pl.lit(" PM"))
-    return times + pl.select(half.otherwise(pl.lit(""))).to_series()

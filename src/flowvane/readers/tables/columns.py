@@ -1,5 +1,6 @@
 """Deciding which columns hold numbers and which text, and converting them."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -14,12 +15,18 @@ from flowvane.readers.text.numbers import UNREADABLE
 #: The type of each column. Reading adds those that it works out, so that later files agree.
 Types = dict[str, pl.DataType]
 
+#: The name of a column that counts something, and so holds whole numbers.
+_COUNT = re.compile(r"bytes|octets|packets|pkts|count|(^|_)(num|port)(_|$)")
+_NOT_A_COUNT = re.compile(r"mean|avg|average|std|var|rate|ratio|per|_s$|_sec")
+
 
 def typed(
     cells: Cells | FrameCells, names: Collection[str], types: Types, tally: Tally, place: str
 ) -> tuple[pl.DataFrame, Lines]:
     """The rows and their lines. A column is numeric if most of its first values are numbers."""
-    numbers = {name: cells.numbers(name) for name in names if types.get(name) != pl.String}
+    numbers = {
+        name: _numbers(cells, name, tally, place) for name in names if types.get(name) != pl.String
+    }
     for name in numbers.keys() - types.keys():
         n_numbers, n_words = np.isfinite(numbers[name]).sum(), np.isinf(numbers[name]).sum()
         if n_numbers or n_words:
@@ -39,6 +46,14 @@ def typed(
         for name in names
     )
     return frame.filter(~remarks), cells.lines[~remarks]
+
+
+def _numbers(cells: Cells | FrameCells, name: str, tally: Tally, place: str) -> NDArray[np.float64]:
+    if len(doubtful := cells.doubtful(name)):
+        if _COUNT.search(name) and not _NOT_A_COUNT.search(name):
+            return cells.counts(name)
+        tally.doubt(name, f"{place} {doubtful[0]}", len(doubtful))
+    return cells.numbers(name)
 
 
 def _remarks(

@@ -4,9 +4,10 @@ from typing import Any
 
 from flowvane.errors import FlowvaneError
 from flowvane.readers import parquet
-from flowvane.readers.dialects import generic, recognition
+from flowvane.readers.dialects import recognition
 from flowvane.readers.formats import holds_flows
 from flowvane.readers.inputs import walk
+from flowvane.readers.options import ReadOptions
 from flowvane.readers.source import Source, open_source
 from flowvane.readers.tables import leaks
 from flowvane.readers.tables.annotations import LABELS
@@ -17,9 +18,15 @@ from flowvane.readers.tables.headers import read_header
 _OWN_FEATURES = 2
 
 
-def is_table(inputs: Any) -> bool:
-    """Whether the input brings its own features, instead of being logs or captures of flows."""
-    return not are_paths(inputs) or not any(_is_log(found.path) for found in walk(inputs))
+def is_table(inputs: Any, options: ReadOptions | None = None) -> bool:
+    """Whether the input brings its own features, instead of being logs or captures of flows.
+
+    Files whose columns the user has mapped to those of a flow are logs.
+    """
+    if not are_paths(inputs):
+        return True
+    is_mapped = options and options.columns
+    return not is_mapped and not any(_is_log(found.path) for found in walk(inputs))
 
 
 def are_paths(inputs: Any) -> bool:
@@ -42,7 +49,7 @@ def _has_features(source: Source) -> bool:
     dialect = recognition.dialect_of(names)
     if recognise(names) or (dialect is None and parquet.recognise(source.peek())):
         return True
-    if dialect is not generic.ONE_WAY and dialect is not generic.TWO_WAY:
+    if dialect is None or dialect.uniform:
         return False
     of_flows = {
         names[index] for index in recognition.by_index(dialect.columns, names, label=True).values()

@@ -18,7 +18,12 @@ _NORMAL = re.compile(
 _ATTACK = re.compile(
     r"1|true|t|yes|y|positive|bad|attacks?|malicious|anomal(y|ous)|abnormal|intrusion"
 )
-_UNDECIDED = re.compile(r"|-|\?|-1|nan|na|n/a|null|\(empty\)|unknown|background|unlabell?ed")
+# CICFlowMeter fills its label column with `No Label` or `NeedManualLabel`.
+_UNDECIDED = re.compile(
+    r"|-+|\?+|-1|nan|#?n/?a|null|\(empty\)|unknown|background|tbd|todo|pending"
+    r"|(no|needs?[ _-]?(manual)?)[ _-]?label"
+    r"|(un|not[ _-]?)(labell?ed|classified|assigned|defined|set)"
+)
 # In a column with a name like these, 1 means harmless.
 _ASKS_IF_NORMAL = re.compile(r"(is_?)?(normal|benign|legit(imate)?)")
 _YES_NO = {"0": "1", "false": "1", "no": "1", "1": "0", "true": "0", "yes": "0"}

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from flowvane import addresses
 from flowvane.jit import kernel
-from flowvane.readers.text.numbers import UNREADABLE, parse_numbers
+from flowvane.readers.text.numbers import ONE_POINT, UNREADABLE, parse_numbers
 from flowvane.readers.text.times import TimeParser, from_epoch
 from flowvane.vectors import prefetch_cell
 
@@ -37,6 +37,8 @@ class Cells:
     unescape: Callable[[str], str] = str
     is_delimited: bool = False
     decimal_comma: bool = False
+    #: Whether the file leaves it open if `12.000` is twelve or twelve thousand.
+    doubtful_points: bool = False
     #: In JSON, where each row's object begins.
     starts: Lines | None = None
 
@@ -81,6 +83,17 @@ class Cells:
             texts = self._strings(spans.take(others, axis=0))
             numbers[others] = parse_numbers(texts, self.decimal_comma)
         return numbers
+
+    def counts(self, name: str) -> NDArray[np.float64]:
+        """`numbers`, for a column of whole ones. A doubtful point there must be for thousands."""
+        cells = replace(self, decimal_comma=True) if self.doubtful_points else self
+        return cells.numbers(name)
+
+    def doubtful(self, name: str) -> Lines:
+        """The lines on which `numbers` took for a decimal point what may be one for thousands."""
+        if not self.doubtful_points:
+            return self.lines[:0]
+        return self.lines[self.text(name).str.contains(f"^{ONE_POINT}$").arg_true().to_numpy()]
 
     def times(self, name: str, parser: TimeParser) -> pl.Series:
         """Null where a cell is not a time."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from flowvane.jit import kernel
 from flowvane.readers.text.blocks import MAX_LINE_BYTES, TOO_LONG, count_lines
 from flowvane.readers.text.cells import Bytes, Cells, Lines, Spans
+from flowvane.readers.text.numbers import MISSING, ONE_POINT
 from flowvane.vectors import WIDTH, lowest_bit, matches
 
 _W3C = "#Fields: "  # how firewalls and proxies that follow the W3C's format mark their header
@@ -22,6 +23,12 @@ _NUMBER = re.compile(r"[-+]?\d[\d.,:/ +TZeE-]*")
 _COMMA_NUMBER = re.compile(r"-?\d[\d.\s]*,\d+([eE][-+]?\d+)?")
 _THOUSANDS_COMMAS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _POINT_NUMBER = re.compile(r"-?\d[\d,]*\.(\d\d?|\d{4,})")
+_ONE_POINT = re.compile(ONE_POINT)
+# Three points would as well be an IPv4 address.
+_SEVERAL_POINTS = re.compile(r"-?[1-9]\d{0,2}(\.\d{3}){2}((\.\d{3}){2})?")
+_THREE_DECIMALS = re.compile(r"-?(0|\d{4,})\.\d{3}")
+#: This many values of a column that all end in `.000` are whole numbers written with decimals.
+_FEWEST_ROUND = 5
 
 _ROW, _NOTHING, _FEW, _MANY, _LONG = range(5)
 _REASONS = {_FEW: "too few fields", _MANY: "too many fields", _LONG: TOO_LONG}
@@ -40,6 +47,8 @@ class Delimited:
     zeek: bool = False
     second_separator: bytes = b""
     decimal_comma: bool = False
+    #: As in `Cells`.
+    doubtful_points: bool = False
     newline: bytes = b"\n"
     #: Where the rows begin: the offset in bytes, and the line.
     offset: int = field(default=0, compare=False)
@@ -83,6 +92,7 @@ class Delimited:
             _undouble_quotes if quoted else str,
             is_delimited=True,
             decimal_comma=self.decimal_comma,
+            doubtful_points=self.doubtful_points,
         )
 
 
@@ -114,11 +124,13 @@ def sniff(head: bytes) -> Delimited | None:
     header, first = _find_header(rows, width)
     while header and not header[-1]:
         header = header[:-1]
+    decimal_comma = _has_decimal_commas(rows[first:], separator)
     return Delimited(
         separator,
         len(header) or width,
         tuple(header),
-        decimal_comma=_has_decimal_commas(rows[first:], separator),
+        decimal_comma=decimal_comma,
+        doubtful_points=not decimal_comma and _has_doubtful_points(rows[first:], separator),
         newline=b"\n" if b"\n" in head or b"\r" not in head else b"\r",
         offset=start + sum(map(len, lines[:first])),
         line=first + 1,
@@ -150,17 +162,37 @@ def _find_header(rows: list[list[str]], width: int) -> tuple[list[str], int]:
     """The fullest row of words above the first values, and the index of the first row to read."""
     header: list[str] = []
     first = 0
+    sparse: list[int] = []  # rows with too few values to tell them from a title
     for index, row in enumerate(rows):
         filled = [cell for cell in row if cell]
         is_title = len(filled) <= min(max(width // 2, 2), width - 1)
-        if _holds_values(filled):
+        is_usual = _is_like_later_rows(row, rows[index + 1 :])
+        if is_usual or _holds_values(filled):
             if header:
                 break
             if not is_title and len(row) >= width:
-                return [], index
+                return [], min([index, *sparse])
+            if len(row) >= width and (is_usual or not _words(row)):
+                sparse.append(index)
         elif not is_title and len(set(filled)) > len(set(header) - {""}):
             header, first = row, index + 1
     return header, first
+
+
+def _is_like_later_rows(row: list[str], later: list[list[str]]) -> bool:
+    """Whether most of a row's words come again in their columns, as a header's names do not.
+
+    A row that repeats it is no evidence, since files that were joined repeat their header.
+    """
+    words = _words(row)
+    others = [other for other in later if len(other) == len(row) and other[1:] != row[1:]]
+    again = sum(any(other[at] == word for other in others) for at, word in words.items())
+    return 2 * again > len(words)
+
+
+def _words(row: list[str]) -> dict[int, str]:
+    cells = enumerate(row)
+    return {at: c for at, c in cells if c.lower() not in MISSING and not _NUMBER.fullmatch(c)}
 
 
 def _holds_values(cells: list[str]) -> bool:
@@ -172,9 +204,28 @@ def _holds_values(cells: list[str]) -> bool:
 def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
     cells = [cell for row in rows for cell in row]
     commas = [cell for cell in cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
-    if not commas or any(_POINT_NUMBER.fullmatch(cell) for cell in cells):
+    if not commas:
+        return any(map(_SEVERAL_POINTS.fullmatch, cells)) and not _has_decimal_points(cells)
+    if any(_POINT_NUMBER.fullmatch(cell) for cell in cells):
         return False
     return separator == ";" or not all(_THOUSANDS_COMMAS.fullmatch(cell) for cell in commas)
+
+
+def _has_decimal_points(cells: list[str]) -> bool:
+    return any(_POINT_NUMBER.fullmatch(cell) or _THREE_DECIMALS.fullmatch(cell) for cell in cells)
+
+
+def _has_doubtful_points(rows: list[list[str]], separator: str) -> bool:
+    """Where the point marks thousands, spreadsheets separate cells by semicolons or tabs."""
+    if separator not in ";\t":
+        return False
+    cells = [cell for row in rows for cell in row]
+    if _has_decimal_points(cells) or any(map(_THOUSANDS_COMMAS.fullmatch, cells)):
+        return False
+    columns = zip(*(row for row in rows if len(row) > 1), strict=False)
+    if any(len(c) >= _FEWEST_ROUND and all(v.endswith(".000") for v in c) for c in columns):
+        return False
+    return separator == ";" or any(map(_ONE_POINT.fullmatch, cells))
 
 
 def _undouble_quotes(text: str) -> str:

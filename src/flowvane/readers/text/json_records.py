@@ -28,6 +28,7 @@ MAX_DEPTH = 32
 _SAMPLE_RECORDS = 20
 
 _RECORD_START = re.compile(r'(?<![^\r\n])[ \t\[,]*(?=\{\s*")')
+_LEADING_TEXT = re.compile(rb'^[^{\n"]*(?=\{")', re.MULTILINE)
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 _NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _COLON, _COMMA = b'\n "\\:,'
@@ -38,7 +39,7 @@ _BROKEN, _UNFINISHED = -1, -2
 _LETTERS = np.array([ord(plain_name(chr(byte)) or "\0") for byte in range(256)], np.uint64)
 _FACTOR = 0x100000001B3
 _FACTORS = np.where(_LETTERS > 0, _FACTOR, 1).astype(np.uint64)
-_TABLE_SIZE = 1024
+_TABLE_SIZE = 2048
 _STOPS = np.isin(np.arange(256), [_QUOTE, _BACKSLASH, _NEWLINE])
 
 
@@ -50,6 +51,10 @@ class JsonRecords:
     #: The keys of its first few records.
     names: tuple[str, ...] = field(compare=False)
     offset: int = field(default=0, compare=False)
+    #: The plain name of the key that each record is under, if it is wrapped in another object.
+    prefix: str = ""
+    #: Whether each line has some text before its record, as syslog puts it there.
+    after_text: bool = False
     line: ClassVar[int] = 1
 
     def cut(self, data: bytes) -> int:
@@ -63,13 +68,15 @@ class JsonRecords:
     def split_again(self, cells: Cells, wanted: Mapping[str, str]) -> Cells:
         """Other cells of the records that `cells` are from."""
         assert cells.starts is not None
-        names, hashes, slots = _key_table(tuple(wanted.items()))
+        names, hashes, slots = _key_table(tuple(wanted.items()), self.prefix)
         spans = np.empty((len(names), len(cells), 2), np.uint32)
         _split_at(cells.data, cells.starts, self.one_per_line, hashes, slots, spans)
         return replace(cells, columns=dict(zip(names, spans, strict=True)), faults={})
 
     def _scan(self, data: bytes, wanted: Mapping[str, str]) -> tuple[Cells, int]:
-        names, hashes, slots = _key_table(tuple(wanted.items()))
+        names, hashes, slots = _key_table(tuple(wanted.items()), self.prefix)
+        if self.after_text:
+            data = _LEADING_TEXT.sub(b"", data)
         view = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
         most = count_byte(view, _OPEN)
         spans = np.empty((len(names), most + 1, 2), np.uint32)
@@ -90,6 +97,12 @@ def sniff(head: bytes) -> JsonRecords | None:
         return None
     names = dict.fromkeys(key for record, _ in records for key in _keys(record))
     return JsonRecords(all(alone for _, alone in records), tuple(names), offset)
+
+
+def sniff_after_text(head: bytes) -> JsonRecords | None:
+    """The layout of lines that each end in a JSON object."""
+    layout = sniff(_LEADING_TEXT.sub(b"", head)) if b'{"' in head else None
+    return layout and replace(layout, one_per_line=True, offset=0, after_text=True)
 
 
 def _records(text: str) -> Iterator[tuple[dict[str, Any], bool]]:
@@ -133,14 +146,14 @@ def _decode_escapes(escapes: str) -> str:
 
 @lru_cache(maxsize=64)
 def _key_table(
-    wanted: tuple[tuple[str, str], ...],
+    wanted: tuple[tuple[str, str], ...], prefix: str
 ) -> tuple[list[str], NDArray[np.uint64], Lines]:
     """The names, and an open hash table from each key to its name's place among them."""
     names = list(dict.fromkeys(name for _, name in wanted))
     hashes, slots = np.zeros(_TABLE_SIZE, np.uint64), np.full(_TABLE_SIZE, -1)
     for key, name in wanted:
         code = 0
-        for letter in key.encode():
+        for letter in (prefix + key).encode():
             code = (code * _FACTOR + letter) % (1 << 64)
         at = code % _TABLE_SIZE
         while slots[at] >= 0:

@@ -10,6 +10,9 @@ UNREADABLE = np.inf
 #: Ways of saying that there is no value, in lower case.
 MISSING = ("", "-", "(empty)", "null", "none", "na", "n/a", "#n/a", "nan", "?")
 
+#: A number whose point may be a decimal one, or may mark the thousands.
+ONE_POINT = r"-?[1-9]\d{0,2}\.\d{3}"
+
 _THOUSANDS = r"^[-+]?\d{1,3}(?:[%s '_]\d{3})+(?:[%s]\d*)?$"
 
 

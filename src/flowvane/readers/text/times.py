@@ -41,6 +41,15 @@ def from_epoch(numbers: NDArray[np.float64]) -> pl.Series:
     return pl.Series(np.rint(micros), nan_to_null=True).cast(pl.Int64).cast(TIME)
 
 
+def with_half_of_day(times: pl.Series) -> pl.Series:
+    """The original CIC files have working hours on a twelve-hour clock, without AM or PM."""
+    hours = times.str.extract(r"^\d\d?/\d\d?/201[78] (\d\d?):[\d:]+$").cast(pl.Int32)
+    if not hours.count() or not hours.is_between(1, 12).all():
+        return times
+    half = pl.when(hours.is_between(8, 11)).then(pl.lit(" AM")).when(hours > 0).then(pl.lit(" PM"))
+    return times + pl.select(half.otherwise(pl.lit(""))).to_series()
+
+
 class TimeParser:
     """Reads the times of one file, and remembers whether it puts the day or the month first.
 
