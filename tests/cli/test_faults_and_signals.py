@@ -34,12 +34,13 @@ def test_a_bad_flag_is_not_blamed_on_the_file(cli, tmp_path):
 
 
 def test_being_terminated_leaves_no_half_written_file(tmp_path):
-    command = [sys.executable, "-m", "flowvane", "flows", "-", "--output", tmp_path / "flows.csv"]
+    command = [sys.executable, "-m", "flowvane", "flows", "-", "--output", tmp_path / "f.parquet"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         process.stdin.write(written.zeek(written.connections(4)))
         process.stdin.flush()
         while not any(tmp_path.iterdir()) and process.poll() is None:
             time.sleep(0.05)
+        time.sleep(0.5)  # by now it waits for more input
         process.terminate()
         assert process.wait(10) == -signal.SIGTERM
     assert not any(tmp_path.iterdir())

@@ -1,6 +1,7 @@
 """Flows as people and other programs read them: a frame, CSV, JSON or Parquet."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -55,8 +56,11 @@ def write_json(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
 
 def write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
     schema = readable(pl.DataFrame(schema=FLOW)).schema
+    table = register_io_source(lambda *_: iter(frames), schema=schema)
     try:
-        register_io_source(lambda *_: iter(frames), schema=schema).sink_parquet(stream)
+        # Python handles a signal only in its main thread, and not while that is inside Polars.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(table.sink_parquet, stream).result()
     except pl.exceptions.ComputeError as error:  # which is how a full disk shows
         raise FlowvaneError(f"could not write the flows: {error}") from None
 

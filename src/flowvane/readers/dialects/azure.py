@@ -53,7 +53,8 @@ def _flows(rows: Rows) -> pl.DataFrame:
     )
     no_flags = pl.lit(0, pl.UInt8)
     return flows.with_columns(
-        state(col("proto"), no_flags, no_flags, col("dst_packets") > 0), opened=True
+        state(col("proto"), no_flags, no_flags, col("dst_packets") > 0),
+        opened=pl.when("denied").then(True),
     ).drop("direction", "eighth", "ninth", "phase", "denied")
 
 
