@@ -23,13 +23,19 @@ JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"')
 LIST_BEGUN = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{(?:[^\n]*\[)?[ \t\r]*\n")
 
 _LIST_OF_OBJECTS = re.compile(rb'"\s*:\s*\[\s*\{')
-_AZURE_MARKS = re.compile(rb'"(flowTuples|NetworkSecurityGroupFlowEvent|FlowLogFlowEvent)"')
+_AZURE_MARKS = re.compile(
+    rb'"flowTuples"\s*:|"category"\s*:\s*"(NetworkSecurityGroup|FlowLog)FlowEvent"'
+)
 _TUPLE = re.compile(rb'"(\d{9,13},[^"\n]{0,200})')
 _LONGEST_TUPLE = 256
 
 
 def is_azure(head: bytes) -> bool:
-    return bool(JSON_START.match(head) and b"low" in head and _AZURE_MARKS.search(head))
+    return bool(
+        JSON_START.match(head)
+        and (b"flowTuples" in head or b"FlowEvent" in head)
+        and _AZURE_MARKS.search(head)
+    )
 
 
 def read_azure(source: Source, options: ReadOptions, tally: Tally) -> Iterator[Records]:
