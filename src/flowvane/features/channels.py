@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from flowvane.features import repeats, rhythm
-from flowvane.features.keys import Groups, digest
+from flowvane.features.keys import Groups, Ints, digest
 from flowvane.features.summaries import IS_CONNECTION, SUMMED
 from flowvane.schema import Column
 
@@ -46,7 +46,7 @@ COLUMNS = (
 
 def profile(summaries: pl.DataFrame) -> pl.DataFrame:
     """Add the `channel_*` totals and the rhythm. All of a channel's hours must be present."""
-    return with_a_flow(describe(repeats.count_once(summaries)))
+    return with_a_flow(describe(*repeats.count_once(summaries)))
 
 
 def with_a_flow(profiles: pl.DataFrame) -> pl.DataFrame:
@@ -54,14 +54,14 @@ def with_a_flow(profiles: pl.DataFrame) -> pl.DataFrame:
     return profiles.with_columns(col("flows").clip(1))
 
 
-def describe(summaries: pl.DataFrame) -> pl.DataFrame:
+def describe(summaries: pl.DataFrame, starts: Ints) -> pl.DataFrame:
     """`profile`, for summaries that have been through `repeats.count_once`.
 
     Events that a second sensor also logged are taken out of the sums here, in proportion.
     """
     channels = Groups(summaries["channel"])
-    by_hour, by_channel = rhythm.measure(summaries, channels)
-    hours = summaries.drop("starts").hstack(by_hour.drop("copies"))
+    by_hour, by_channel = rhythm.measure(summaries, starts, channels)
+    hours = summaries.hstack(by_hour.drop("copies"))
     copies = by_hour["copies"] * ~hours.select(IS_CONNECTION).to_series()
     if copies.sum():
         share = 1 - copies / hours["flows"].clip(1)

@@ -12,7 +12,7 @@ import polars as pl
 from polars import col
 
 from flowvane.features import start_words, stretches
-from flowvane.features.keys import Groups, Ints, Keys, digest
+from flowvane.features.keys import Ints, Keys, digest, locate
 from flowvane.features.start_words import MIDSTREAM, OPENED, REPLY
 from flowvane.features.stretches import Floats, Mask
 from flowvane.features.summaries import IS_CONNECTION, MOST_BYTES
@@ -40,6 +40,13 @@ class Flows(NamedTuple):
         return Flows._make(column[chosen] for column in self)
 
 
+class Counted(NamedTuple):
+    #: Row for row, without their `starts`.
+    summaries: pl.DataFrame
+    #: The plain word of each connection or event, in the order of the summaries.
+    starts: Ints
+
+
 class Earlier:
     """What earlier inputs counted. A scan has none; `watch.histories` extends this."""
 
@@ -62,19 +69,20 @@ def may_recur(words: Ints) -> Mask:
     return (start_words.lengths(words) >= shortest) | goes_on | (start_words.sizes(words) >= _LARGE)
 
 
-def count_once(summaries: pl.DataFrame, earlier: Earlier | None = None) -> pl.DataFrame:
-    """The summaries, row for row, with one of `flows` and `starts` for each connection.
+def count_once(summaries: pl.DataFrame, earlier: Earlier | None = None) -> Counted:
+    """Take the repeats out of the sums and the starts of some named summaries.
 
     All of a channel's hours must be present. A connection is counted in the hour when it began, and
     its bytes in the hours of the flows that first told of them. So a row may be left with no flows.
     """
     earlier = earlier or Earlier()
     words = summaries["starts"].explode(empty_as_null=False).to_numpy()
+    summaries = summaries.drop("starts")
     rows = np.repeat(np.arange(len(summaries)), summaries["flows"].to_numpy())
     wanted = earlier.worth_keeping(words)
     new = _candidates(summaries, rows, words, wanted)
     if not len(new.keys):
-        return summaries
+        return Counted(summaries, start_words.plain(words))
     old = earlier.recall(new.take(wanted[new.places]))
     flows = Flows._make(map(np.concatenate, zip(old, new, strict=True)))
     # The whole word comes last, so that the order of the input never matters.
@@ -92,7 +100,7 @@ def count_once(summaries: pl.DataFrame, earlier: Earlier | None = None) -> pl.Da
     earlier.keep(latest.take(is_last & np.isin(flows.keys, new.keys[wanted[new.places]])))
     places = flows.places[is_new]
     if opens[is_new].all():
-        return summaries
+        return Counted(summaries, start_words.plain(words))
     is_first, share = np.ones(len(words), np.bool_), np.ones(len(words))
     is_first[places], share[places] = opens[is_new], (credits / flows.sizes)[is_new]
     peaks = np.zeros((2, len(summaries)), np.int64)
@@ -101,10 +109,11 @@ def count_once(summaries: pl.DataFrame, earlier: Earlier | None = None) -> pl.Da
     # A word has the size of one direction, which is scaled up to both.
     both_ways = (col("sent") + col("received")) / pl.when(col("sent") > 0).then("sent")
     largest = (pl.Series(peaks[1]) * both_ways.fill_null(1)).clip(0, MOST_BYTES).cast(pl.Int64)
-    return _without_repeats(summaries, rows, words, is_first, share).with_columns(
+    mended = _without_repeats(summaries, rows, words, is_first, share).with_columns(
         pl.max_horizontal("longest", pl.Series(1000 * peaks[0])),
         pl.max_horizontal("largest", largest),
     )
+    return Counted(mended, start_words.plain(words[is_first]))
 
 
 def _candidates(summaries: pl.DataFrame, rows: Ints, words: Ints, wanted: Mask) -> Flows:
@@ -114,8 +123,9 @@ def _candidates(summaries: pl.DataFrame, rows: Ints, words: Ints, wanted: Mask) 
     # A direction that was logged alone adds to the other, so it gets a key of its own.
     sides = 2 * ports + (start_words.openings(words) == REPLY)
     keys = digest("socket", pl.Series(lanes[rows]), pl.Series(sides))
-    ids = Groups(keys).ids
-    places = np.flatnonzero((np.bincount(ids)[ids] > 1) | wanted)
+    ordered = np.sort(keys.to_numpy())
+    shared = pl.Series(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]))
+    places = np.flatnonzero(locate(keys, among=shared).is_not_null().to_numpy() | wanted)
     rows = rows[places]
     is_flow, lacks_ports = summaries.select(IS_CONNECTION, ~col("proto").is_in([0, TCP, UDP]))
     usable = is_flow.to_numpy()[rows] & ((ports[places] != 0) | lacks_ports.to_numpy()[rows])
@@ -154,12 +164,7 @@ def _without_repeats(
         col("failed", "empty") * kept(start_words.empties(words)),
         col("midstream") * kept(start_words.openings(words) >= MIDSTREAM),
     )
-    starts = pl.DataFrame({"row": rows, "starts": words, "is_first": is_first})
-    starts = starts.group_by("row", maintain_order=True).agg(col("starts").filter("is_first"))
-    order = np.arange(len(summaries))
-    order[touched] = len(summaries) + np.arange(len(touched))
-    columns = [
-        *(each.round().cast(summaries[each.name].dtype) for each in mended),
-        starts["starts"],
-    ]
-    return summaries.with_columns(pl.concat([summaries[new.name], new])[order] for new in columns)
+    return summaries.with_columns(
+        summaries[each.name].clone().scatter(touched, each.round().cast(summaries[each.name].dtype))
+        for each in mended
+    )

@@ -7,7 +7,6 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
-from flowvane.features import start_words
 from flowvane.features.keys import Groups, Ints
 from flowvane.features.start_words import SIZE_STEPS
 from flowvane.features.summaries import IS_CONNECTION
@@ -63,7 +62,7 @@ class Rhythm(NamedTuple):
     channels: pl.DataFrame
 
 
-def measure(summaries: pl.DataFrame, channels: Groups) -> Rhythm:
+def measure(summaries: pl.DataFrame, starts: Ints, channels: Groups) -> Rhythm:
     """A channel may have several summaries in one hour, one for each address."""
     numbers = summaries.select(
         col("hour", "flows").cast(pl.Int64),
@@ -74,7 +73,6 @@ def measure(summaries: pl.DataFrame, channels: Groups) -> Rhythm:
     )
     hours, flows, retries, lanes = (frozen(column.to_numpy()) for column in numbers)
     rank = np.unique(channels.ids * (1 << 32) + hours, return_inverse=True)[1]
-    starts = start_words.unpack(summaries)
     order = np.argsort(np.repeat(rank << 38, flows) | starts >> 8)
     rows = np.repeat(np.arange(len(flows)), flows)[order]
     by_hour, by_channel = _walk(

@@ -17,11 +17,15 @@ bits  meaning
 The last four parts are for `repeats`. They are 0 for events, and in older state folders.
 """
 
+from typing import TypeVar
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from flowvane.features.keys import Ints
+
+Words = TypeVar("Words", pl.Expr, Ints)
 
 SIZE_STEPS = 8
 #: TCP with its SYN; a flow without TCP's flags; TCP without its SYN; the server's side alone.
@@ -51,18 +55,13 @@ def flow_parts(size: pl.Expr, opening: pl.Expr, empty: pl.Expr, seconds: pl.Expr
     )
 
 
-def plain(words: pl.Expr) -> pl.Expr:
+def plain(words: Words) -> Words:
     """Words without their `flow_parts`, which sort by time."""
     return words & (1 << _REMAINDER) - 1
 
 
-def unpack(summaries: pl.DataFrame) -> Ints:
-    """The `plain` words of some summaries, end to end."""
-    return summaries.select(plain(pl.col("starts").explode(empty_as_null=False)))[:, 0].to_numpy()
-
-
 def milliseconds(words: Ints) -> Ints:
-    return (words & (1 << _REMAINDER) - 1) >> _MILLISECOND
+    return plain(words) >> _MILLISECOND
 
 
 def items(words: Ints) -> Ints:

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
-from flowvane.features import repeats, rhythm, start_words
+from flowvane.features import repeats, rhythm
 from flowvane.features.channels import TOTALS, describe, with_a_flow
 from flowvane.features.keys import Groups, Ints, digest
 from flowvane.features.summaries import HOUR, IS_CONNECTION, SUMMED
@@ -85,8 +85,8 @@ class _Connections(repeats.Earlier):
 
 def join(named: pl.DataFrame, memory: Memory) -> Joined:
     """The profiles of some new summaries, row for row."""
-    named = repeats.count_once(named, _Connections(memory))
-    profiles = describe(named)
+    named, words = repeats.count_once(named, _Connections(memory))
+    profiles = describe(named, words)
     hourly, hourly_before, seen_hour = _hours(profiles, memory)
     channels = Groups(profiles["channel"])
     leaders = profiles[channels.firsts]
@@ -108,7 +108,7 @@ def join(named: pl.DataFrame, memory: Memory) -> Joined:
     totals[:, _HOURS] -= np.bincount(channels.ids[counted], minlength=len(channels))
     for place, total in enumerate(TOTALS):
         totals[places, place] = _MERGE[total.merge](totals[places, place], remembered[:, place])
-    starts = _in_order(old_starts, _starts_of(named, channels))
+    starts = _in_order(old_starts, _starts_of(named, words, channels))
     measured = _rhythm(leaders, starts, known, totals, earlier)
     latest_hour = np.maximum(channels.max(profiles["hour"]), earlier[:, _LATEST])
     after = np.column_stack([totals, latest_hour, measured])
@@ -176,9 +176,8 @@ class _Starts(NamedTuple):
     traits: Ints
 
 
-def _starts_of(named: pl.DataFrame, channels: Groups) -> _Starts:
+def _starts_of(named: pl.DataFrame, words: Ints, channels: Groups) -> _Starts:
     flows = named["flows"].to_numpy()
-    words = start_words.unpack(named)
     hours = np.repeat(named["hour"].to_numpy().astype(np.int64), flows)
     return _Starts(
         np.repeat(channels.ids, flows), hours * 3_600_000 + (words >> 24), words & 0xFFFFFF
