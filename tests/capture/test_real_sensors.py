@@ -76,12 +76,16 @@ def nfdump(capture, folder):
     run(f"nfpcapd -r {capture} -w flows -t 7200 -e 300,60", folder)
 
 
-def argus(capture, folder):
+def argus(capture, folder, flags="-Z b"):
     run(f"argus -X -S 60 -r {capture} -w records", folder)
     fields = "stime dur proto saddr sport dir daddr dport state spkts dpkts sbytes dbytes"
     (folder / "flows").write_bytes(
-        run(f"ra -X -n -u -c , -L 0 -Z b -r records -s {fields}", folder)
+        run(f"ra -X -n -u -c , -L 0 {flags} -r records -s {fields}", folder)
     )
+
+
+def argus_without_flags(capture, folder):
+    argus(capture, folder, flags="")
 
 
 def suricata(capture, folder):
@@ -97,6 +101,7 @@ def suricata(capture, folder):
         pytest.param(softflowd, marks=needs("softflowd")),
         pytest.param(nfdump, marks=needs("nfpcapd")),
         pytest.param(argus, marks=[needs("argus"), needs("ra")]),
+        pytest.param(argus_without_flags, marks=[needs("argus"), needs("ra")]),
         pytest.param(suricata, marks=needs("suricata")),
     ],
 )

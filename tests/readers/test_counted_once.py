@@ -1,11 +1,14 @@
 """One connection counts once, however it is logged."""
 
 import random
+from functools import partial
+from itertools import pairwise
 
 import polars as pl
 import pytest
 from readers import written
 from readers.written import START, WRITERS, Connection, lines, read
+from watcher import settled, until, watched
 
 import flowvane
 from flowvane.features import channels, parties
@@ -236,6 +239,23 @@ def test_a_state_folder_follows_connections_from_run_to_run(tmp_path):
     assert listed(stepwise)["large_upload", upload.src_ip] == pytest.approx(upload.src_bytes, 0.01)
 
 
+def test_a_watcher_gives_the_same_incidents_across_a_restart(tmp_path):
+    flows = traffic(2)
+    logged = sorted([*in_status_records(flows), *skewed(flows[-50:])], key=_end)
+    found = []
+    for stops in ([len(logged)], [len(logged) * 2 // 3, len(logged)]):
+        log, folder = tmp_path / f"conn.{len(stops)}.log", tmp_path / f"state.{len(stops)}"
+        log.write_bytes(written.zeek_header())
+        for start, stop in pairwise([0, *stops]):
+            with log.open("ab") as stream:
+                stream.write(written.zeek_rows(logged[start:stop]))
+            with watched(log, folder):
+                until(partial(settled, folder, stop))
+        found.append(listed(flowvane.scan(log, state=folder)))
+    assert set(found[0]) == EXPECTED
+    assert found[0] == found[1]
+
+
 def _end(flow):
     return flow.ts + flow.duration
 
@@ -272,5 +292,8 @@ def test_other_samples(faults):
     for path in (faults / "udp-scan-from-53").iterdir():
         assert kinds(path) == [("port_scan", ["10.1.0.66"])]
     assert (len(read(faults / "nfdump-custom-csv")[0]), kinds("nfdump-custom-csv")) == (150, [])
+    flows, alerts, _ = read(faults / "eve-alert-from-server")
+    ends = "src_ip", "src_port", "dst_ip", "dst_port"
+    assert len(alerts.join(flows, on=ends, how="semi")) == len(alerts) == 2
     assert kinds("one-sided-download") == []
     assert "replies" in read(faults / "one-sided-download")[2].blind_spots()
