@@ -28,15 +28,6 @@ every_layout = pytest.mark.parametrize("write", LAYOUTS)
 every_text_format = pytest.mark.parametrize("write", TEXT)
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content):
-        (tmp_path / "input").write_bytes(content)
-        return tmp_path / "input"
-
-    return save
-
-
 @every_format
 def test_gives_the_connections_that_were_written(write, save):
     flows = flowvane.read(save(write(FLOWS))).with_columns(pl.col("ts").dt.epoch("s"))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -18,15 +19,6 @@ FLOWS = connections(8)
 COUNTS = "src_packets", "src_bytes", "dst_packets", "dst_bytes"
 ENDS = "10.0.0.5,192.0.2.1,50000,443"
 RULE = "2024-03-09T16:00:00+01:00 fw filterlog[81]: 9,,,1000,igb1,match"
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(content):
-        (tmp_path / "input").write_bytes(content)
-        return tmp_path / "input"
-
-    return save
 
 
 def followed(path, positions=None):
@@ -190,3 +182,18 @@ def test_samples_that_were_refused(folder, count, data):
         pytest.skip("the samples are not beside this checkout")
     flows, _, tally = read(path)
     assert (len(flows), tally.rows_skipped) == (count, 0)
+
+
+@pytest.mark.parametrize(
+    ("write", "resave"),
+    [
+        (written.filterlog, lambda text: text.replace(b"\n", b"\r")),
+        (written.cloudwatch_csv, lambda text: text.replace(b"\n", b",\n")),
+        (written.cloudwatch_csv, lambda text: text.replace(b"message\n", b"message\n1,Started\n")),
+        (written.kibana, lambda text: re.sub(rb'("[^"]*")|,', lambda m: m[1] or b";", text)),
+    ],
+    ids=["old Mac line ends", "separator at the end", "other first message", "semicolons"],
+)
+def test_an_export_that_was_saved_again(write, resave, save):
+    expected = flowvane.read(save(write(FLOWS)))
+    assert flowvane.read(save(resave(write(FLOWS)))).equals(expected)

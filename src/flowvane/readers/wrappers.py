@@ -14,6 +14,7 @@ from flowvane.readers.text.wrapped import Wrapped, unwrap
 
 #: What a field shows if its text is JSON, a line of AWS's or a line of a filter log.
 _RECORD_AS_TEXT = re.compile(rb'"\{| eni-|filterlog')
+_LINE_OF_RECORD = re.compile(rb"^(\{|.{0,200}( eni-|filterlog))", re.MULTILINE)
 _MOST_FIELDS = 200
 
 
@@ -51,8 +52,9 @@ def _nested(layout: JsonRecords) -> Iterator[JsonRecords]:
 
 def _in_text(data: bytes, outer: Delimited | JsonRecords) -> Iterator[Wrapped]:
     for field in outer.names[:_MOST_FIELDS]:
-        text = unwrap(outer, field, data)[1].lstrip()
-        inner = layout_of(text) if text.startswith(b"{") or _RECORD_AS_TEXT.search(text) else None
+        text = unwrap(outer, field, data)[1]
+        first = _LINE_OF_RECORD.search(text)
+        inner = layout_of(text[first.start() :]) if first else None
         if isinstance(inner, JsonRecords):
             yield Wrapped(outer, field, replace(inner, one_per_line=True))
         elif isinstance(inner, Delimited) and not inner.offset:  # a field cannot hold a header

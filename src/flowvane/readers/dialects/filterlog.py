@@ -19,12 +19,12 @@ from flowvane.readers.frame_cells import FrameCells
 from flowvane.readers.icmp import icmp_ports
 from flowvane.readers.rows import Mask, Rows
 from flowvane.readers.tcp_flags import parse_flags, state
-from flowvane.readers.text.delimited import Delimited
+from flowvane.readers.text.delimited import Delimited, line_end
 from flowvane.readers.text.times import TimeParser
 
 _NAME = "filterlogline"
 #: The tag, then the rule's number, its sub-rule, anchor, id and interface, and the reason.
-_START = r"filterlog\b[^,\n]* \d*,(?:[^,\n]*,){5}"
+_START = r"filterlog\b[^,\n]{0,200} \d*,(?:[^,\n]{0,200},){5}"
 _ANY_LINE = re.compile(_START.encode())
 _ISO_TIME = r"\d{4}-\d\d-\d\dT\S+"
 _BSD_TIME = r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d"
@@ -47,7 +47,7 @@ def sniff(head: bytes) -> Delimited | None:
     if not found or b'"' in head[head.rfind(b"\n", 0, found.start()) + 1 : found.start()]:
         return None  # a quote shows that the line is a field of some other record
     offset = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-    return Delimited("\0", 1, (_NAME,), offset=offset)
+    return Delimited("\0", 1, (_NAME,), newline=line_end(head), offset=offset)
 
 
 def _is_filter_line(rows: Rows) -> Mask:

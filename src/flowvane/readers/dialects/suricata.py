@@ -44,7 +44,9 @@ def _is_flow(rows: Rows) -> Mask:
 
 
 def _flows(rows: Rows) -> pl.DataFrame:
-    is_netflow = rows.word("event", lambda word: word.lower() == "netflow", pl.Boolean).to_numpy()
+    is_netflow = ~rows.filled("ts")  # a quick test, which few flow records pass
+    if is_netflow.any():
+        is_netflow &= (rows.text("event").str.to_lowercase() == "netflow").to_numpy()
     flows = _with_netflows(rows, is_netflow) if is_netflow.any() else _records(rows)
     answered = col("dst_packets") > 0
     return flows.with_columns(

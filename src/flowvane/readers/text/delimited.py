@@ -21,6 +21,7 @@ _SAMPLE_LINES = 100
 _MAX_LINES_IN_QUOTES = 100
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/ +TZeE-]*")
 _COMMA_NUMBER = re.compile(r"-?\d[\d.\s]*,\d+([eE][-+]?\d+)?")
+_SEVERAL_COMMAS = re.compile(r"-?[1-9]\d{0,2}(,\d{3}){2,}")
 _THOUSANDS_COMMAS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _POINT_NUMBER = re.compile(r"-?\d[\d,]*\.(\d\d?|\d{4,})")
 _ONE_POINT = re.compile(ONE_POINT)
@@ -131,10 +132,14 @@ def sniff(head: bytes) -> Delimited | None:
         tuple(header),
         decimal_comma=decimal_comma,
         doubtful_points=not decimal_comma and _has_doubtful_points(rows[first:], separator),
-        newline=b"\n" if b"\n" in head or b"\r" not in head else b"\r",
+        newline=line_end(head),
         offset=start + sum(map(len, lines[:first])),
         line=first + 1,
     )
+
+
+def line_end(head: bytes) -> bytes:
+    return b"\n" if b"\n" in head or b"\r" not in head else b"\r"
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -162,10 +167,11 @@ def _find_header(rows: list[list[str]], width: int) -> tuple[list[str], int]:
     """The fullest row of words above the first values, and the index of the first row to read."""
     header: list[str] = []
     first = 0
+    fullest = min(width, max(sum(map(bool, row)) for row in rows))
     sparse: list[int] = []  # rows with too few values to tell them from a title
     for index, row in enumerate(rows):
         filled = [cell for cell in row if cell]
-        is_title = len(filled) <= min(max(width // 2, 2), width - 1)
+        is_title = len(filled) <= min(max(width // 2, 2), fullest - 1)
         is_usual = _is_like_later_rows(row, rows[index + 1 :])
         if is_usual or _holds_values(filled):
             if header:
@@ -206,7 +212,7 @@ def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
     commas = [cell for cell in cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
     if not commas:
         return any(map(_SEVERAL_POINTS.fullmatch, cells)) and not _has_decimal_points(cells)
-    if any(_POINT_NUMBER.fullmatch(cell) for cell in cells):
+    if any(_POINT_NUMBER.fullmatch(cell) or _SEVERAL_COMMAS.fullmatch(cell) for cell in cells):
         return False
     return separator == ";" or not all(_THOUSANDS_COMMAS.fullmatch(cell) for cell in commas)
 
@@ -220,7 +226,7 @@ def _has_doubtful_points(rows: list[list[str]], separator: str) -> bool:
     if separator not in ";\t":
         return False
     cells = [cell for row in rows for cell in row]
-    if _has_decimal_points(cells) or any(map(_THOUSANDS_COMMAS.fullmatch, cells)):
+    if _has_decimal_points(cells) or any("," in c and _NUMBER.fullmatch(c) for c in cells):
         return False
     columns = zip(*(row for row in rows if len(row) > 1), strict=False)
     if any(len(c) >= _FEWEST_ROUND and all(v.endswith(".000") for v in c) for c in columns):
