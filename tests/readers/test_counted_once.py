@@ -14,6 +14,7 @@ import flowvane
 from flowvane.features import channels, parties
 from flowvane.features.home import Home
 from flowvane.features.summaries import merge, summarise
+from flowvane.watch import clock
 
 DESK, FAR, HOUR = "10.0.0.5", "203.0.113.9", 3600
 COUNTS = "src_packets", "dst_packets", "src_bytes", "dst_bytes"
@@ -224,7 +225,12 @@ def test_an_upload_through_a_nat_gateway(tmp_path):
     ]
 
 
-def test_a_state_folder_follows_connections_from_run_to_run(tmp_path):
+@pytest.fixture
+def frequent_checkpoints(monkeypatch):
+    monkeypatch.setattr(clock, "MOST_PENDING", 250)
+
+
+def test_a_state_folder_follows_connections_from_run_to_run(tmp_path, frequent_checkpoints):
     flows = traffic(1)
     upload = max(flows, key=lambda each: each.src_bytes)._replace(duration=7 * HOUR)
     others = in_status_records(each for each in flows if each.src_ip != upload.src_ip)
@@ -239,7 +245,7 @@ def test_a_state_folder_follows_connections_from_run_to_run(tmp_path):
     assert listed(stepwise)["large_upload", upload.src_ip] == pytest.approx(upload.src_bytes, 0.01)
 
 
-def test_a_watcher_gives_the_same_incidents_across_a_restart(tmp_path):
+def test_a_watcher_gives_the_same_incidents_across_a_restart(tmp_path, frequent_checkpoints):
     flows = traffic(2)
     logged = sorted([*in_status_records(flows), *skewed(flows[-50:])], key=_end)
     found = []
