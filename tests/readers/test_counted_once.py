@@ -180,6 +180,11 @@ def test_a_beacon_from_one_port_keeps_every_check_in(tmp_path, proto, period):
         assert profiles(read(saved(tmp_path, files))[0])["channel_flows"][0] == 50
 
 
+def test_two_questions_from_one_port_are_not_copies(tmp_path):
+    questions = [call(at, 50_000, 75, 130, service=53, proto="udp") for at in (0, 1)]
+    assert totals(saved(tmp_path, [questions])) == (150, 260)
+
+
 def test_a_flood_from_one_port_is_still_a_flood(tmp_path):
     syn = {"state": "S0", "src_packets": 1, "dst_packets": 0, "src": FAR, "dst": DESK}
     flood = [call(n // 200, 50_000, 44, 0, **syn) for n in range(12_000)]

@@ -17,6 +17,8 @@ Mask = NDArray[np.bool_]
 # Times are in milliseconds.
 #: How far apart two sensors' clocks may be. Without a handshake, a repeat may be a real retry.
 _SKEW, _SKEW_WITHOUT_HANDSHAKE = 120_000, 5000
+#: A resolver asks for a name's IPv4 and IPv6 addresses in turn, from one port and in equal bytes.
+_NEXT_QUESTION, _QUESTION_BYTES = 2000, 512
 #: More copies than this are a flood or a beacon from one port, not more sensors.
 _MOST_COPIES = 3
 #: The port's other flows must be this many times further off than copies are from each other.
@@ -47,11 +49,16 @@ def copies(
         length = ends[first] - starts[first]
         for last in range(first + 1, min(first + 1 + _MOST_COPIES, len(keys))):
             apart, its_length = starts[last] - starts[first], ends[last] - starts[last]
+            may_be_a_question = (
+                openings[first] == UNSURE
+                and sizes[first] < _QUESTION_BYTES
+                and apart < _NEXT_QUESTION
+            )
             is_alike = (
                 max(sizes[first], sizes[last]) <= _ALIKE * min(sizes[first], sizes[last])
                 and max(length, its_length) <= _ALIKE * min(length, its_length) + 1000
                 and openings[first] == openings[last]
-                and not (empties[first] or empties[last])
+                and not (empties[first] or empties[last] or may_be_a_question)
                 and (
                     openings[first] == OPENED or length < SHORTEST_STATUS or 10 * apart < 9 * length
                 )
