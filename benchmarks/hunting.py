@@ -1,9 +1,10 @@
 """Score the model of channels by itself on the casebook, and print the tables for docs/hunting.md.
 
-    python benchmarks/hunting.py {alone,busy,no-rules} [--seed N] [--units N] [--roles N] [CASE...]
+    python benchmarks/hunting.py TRIAL [--seed N] [--units N] [--roles N] [CASE...]
 
 `alone` ranks each case's own channels, and `busy` lays the case into a synthetic day of 300 hosts.
 `no-rules` switches every rule off, and scans three clean days followed by one with the attack.
+`look-alikes` gives verdicts on random incidents, and counts the others that they raise.
 """
 
 import argparse
@@ -12,15 +13,18 @@ from datetime import timedelta
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import polars as pl
 from casebook import CAMPUS_HOME, CASEBOOK, cases, laid_in, listed, names, summarised, surveyed
 from harness import campus_logs
 
+import flowvane
+from flowvane.adaptation.likeness import Likeness
 from flowvane.api.hunt import of_survey
 from flowvane.features import summaries
 from flowvane.hunting import model
 from flowvane.hunting.leads import Choice
-from flowvane.incidents import findings
+from flowvane.incidents import findings, portraits
 from flowvane.synthetic.campus import Campus
 from flowvane.workers import LocalWorkers
 
@@ -86,9 +90,31 @@ def without_rules(chosen: list[dict], seed: int) -> Iterator[str]:
     )
 
 
+def look_alikes(seed: int, verdicts: int = 15, draws: int = 300) -> Iterator[str]:
+    """Each draw judges a few incidents, and counts which of the others those verdicts raise."""
+    found = [
+        (bool(case["truth"]), each.trace.portrait)
+        for case in cases()
+        for each in flowvane.scan(CASEBOOK / case["name"] / "logs", home=case["home"], all=True)
+        if not case["truth"] or any(names(each, item) for item in case["truth"])
+    ]
+    is_attack, stored = map(np.array, zip(*found, strict=True))
+    rows, rng = portraits.restored(stored), np.random.default_rng(seed)
+    raised = np.zeros((2, draws, 2))
+    for draw in range(draws):
+        is_judged = rng.permutation(len(rows)) < verdicts
+        for side, relieff in enumerate((True, False)):
+            learnt = Likeness.fit(rows[is_judged], is_attack[is_judged], relieff)
+            is_raised = (learnt.verdicts(rows, portraits.reaches) > 0) & ~is_judged
+            raised[side, draw] = (is_raised & is_attack).sum(), (is_raised & ~is_attack).sum()
+    yield f"{is_attack.sum()} incidents of attacks, and {(~is_attack).sum()} of benign networks"
+    for title, (attacks, benign) in zip(("With ReliefF", "Without"), raised.mean(1), strict=True):
+        yield f"{title}: {verdicts} verdicts raise {attacks:.1f} and {benign:.1f} of the others"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trial", choices=["alone", "busy", "no-rules"])
+    parser.add_argument("trial", choices=["alone", "busy", "no-rules", "look-alikes"])
     parser.add_argument("names", nargs="*", metavar="CASE")
     parser.add_argument("--seed", type=int, default=0, help="for the 300 hosts")
     parser.add_argument("--units", type=int, default=model.DESIGN.units, help="1 for no clusters")
@@ -97,7 +123,9 @@ def main() -> None:
     model.DESIGN = model.Design(given.units, given.roles)
     attacks = [case for case in cases() if case["truth"] and case["name"] not in OTHER_ATTACKS]
     chosen = [case for case in attacks if case["name"] in given.names or not given.names]
-    if given.trial == "no-rules":
+    if given.trial == "look-alikes":
+        lines = look_alikes(given.seed)
+    elif given.trial == "no-rules":
         lines = without_rules(chosen, given.seed)
     else:
         lines = ranks(chosen, given.trial == "busy", given.seed)

@@ -19,11 +19,12 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
-from flowvane.adaptation import likeness
 from flowvane.engine.settings import Settings
 from flowvane.evaluation.analyst import Manner
 from flowvane.evaluation.flow_replay import figures_of, labelled_days
 from flowvane.evaluation.incident_measures import Figures, lost_to_learning
+from flowvane.hunting import model
+from flowvane.hunting.lookout import Lookout
 from flowvane.readers import ReadOptions
 from flowvane.store.controls import Controls
 from flowvane.synthetic import zeek
@@ -42,7 +43,14 @@ class Run(NamedTuple):
 FROZEN, CHOSEN, RANDOM = "Frozen", "Chosen questions", "Random questions"
 VARIANTS = {
     "no-drift": Run("Without drift detection", Manner(QUESTIONS, controls=Controls(drift=False))),
-    "no-relieff": Run("Without ReliefF", within=lambda: patch.object(likeness, "_MOST_LEARNT", 0)),
+    "relieff": Run("With ReliefF", Manner(QUESTIONS, controls=Controls(relieff=True))),
+    "no-roles": Run(
+        "Without roles", within=lambda: patch.object(model, "DESIGN", model.Design(roles=1))
+    ),
+    "no-model": Run(
+        "Without the model of channels",
+        within=lambda: patch.object(Lookout, "fit", return_value=None),
+    ),
     "all-labels": Run("Every answer", Manner(None)),
     "late": Run("Answers two days late", Manner(QUESTIONS, delay=2)),
 }

@@ -148,10 +148,10 @@ def test_relieff_learns_which_difference_matters():
     rng = np.random.default_rng(0)
     is_attack = np.arange(20) < 10
     rows = np.column_stack([is_attack, *rng.random((5, 20))]).astype(np.float32)
-    likeness = Likeness.fit(rows, is_attack)
+    likeness = Likeness.fit(rows, is_attack, relieff=True)
     assert likeness.weights.argmax() == 0 and likeness.weights.mean() == pytest.approx(1)
     others = np.column_stack([np.ones(200), *rng.random((5, 200))]).astype(np.float32)
-    even = likeness._replace(weights=np.ones(6, np.float32))
+    even = Likeness.fit(rows, is_attack)
     assert (likeness.verdicts(others, within(0.7)) > 0).sum() > 2 * (
         even.verdicts(others, within(0.7)) > 0
     ).sum()

@@ -23,7 +23,7 @@ class Likeness(NamedTuple):
     """Answered rows, in units that make their features comparable. NaN is a value not known.
 
     >>> rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
-    >>> likeness = Likeness.fit(rows, np.array([False, False, True, True]))
+    >>> likeness = Likeness.fit(rows, np.array([False, False, True, True]), relieff=True)
     >>> likeness.weights.round(1).tolist() == np.float32([1.3, 0.7]).tolist()
     True
     >>> others = np.array([[0.9, 0.2], [0.1, 0.9], [5, 5]])
@@ -37,10 +37,13 @@ class Likeness(NamedTuple):
     weights: Floats
 
     @classmethod
-    def fit(cls, rows: Floats, is_attack: NDArray[np.bool_]) -> Self:
-        """ReliefF gives more weight to the features that have told attacks from the rest."""
+    def fit(cls, rows: Floats, is_attack: NDArray[np.bool_], relieff: bool = False) -> Self:
+        """ReliefF gives more weight to the features that have told attacks from the rest.
+
+        It is off by default, because even weights have found as many look-alikes on traffic.
+        """
         weights = np.ones(rows.shape[1])
-        if rarer := min(is_attack.sum(), (~is_attack).sum()):
+        if relieff and (rarer := min(is_attack.sum(), (~is_attack).sum())):
             merits = _relieff(rows, is_attack).clip(0)
             if merits.any():
                 learnt = _MOST_LEARNT * rarer / (rarer + _HALF_TRUSTED_AT)

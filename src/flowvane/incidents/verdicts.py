@@ -54,8 +54,9 @@ class _Dismissal(NamedTuple):
 class Verdicts:
     """The verdicts in force, oldest first. Where two cover the same conduct, the later holds."""
 
-    def __init__(self, verdicts: Iterable[Verdict] = ()) -> None:
+    def __init__(self, verdicts: Iterable[Verdict] = (), relieff: bool = False) -> None:
         self.given = list(verdicts)
+        self._relieff = relieff
         self._dismissals: dict[int, list[_Dismissal]] = defaultdict(list)
         self._attacks: set[int] = set()
         self._relatives: set[int] = set()
@@ -132,7 +133,8 @@ class Verdicts:
         portrayed = (each for each in self.given if each.trace.portrait)
         latest = {frozenset(each.trace.signatures): each for each in portrayed}.values()
         rows = portraits.restored([each.trace.portrait for each in latest])
-        return Likeness.fit(rows, np.array([each.label == "attack" for each in latest], bool))
+        is_attack = np.array([each.label == "attack" for each in latest], bool)
+        return Likeness.fit(rows, is_attack, self._relieff)
 
     def _holds(self, key: int, sent: int, period: float, size: float) -> bool:
         return any(each.holds(sent, period, size) for each in self._dismissals.get(key, ()))

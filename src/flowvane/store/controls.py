@@ -10,6 +10,8 @@ class Controls(NamedTuple):
     drift: bool = True
     #: True to draw every question at random from the incidents that could be asked about.
     random_questions: bool = False
+    #: True to let ReliefF weigh the features by which conduct is like a verdict's.
+    relieff: bool = False
     #: Seeds the random questions.
     seed: int = 0
 

@@ -79,7 +79,7 @@ def as_found(state: State, ids: Iterable[str]) -> list[Incident]:
 def look_alikes(state: State, traces: list[Trace]) -> list[str]:
     """The worst incidents that are close to these traces, or to one with a verdict in force.
 
-    Each verdict changes what the features weigh, and so may move the look-alikes of all the others.
+    With ReliefF a verdict changes what features weigh, and so moves the look-alikes of the others.
     """
     rows = state.rows(
         f"""SELECT id, json_extract(record, '$.trace[{Trace._fields.index("portrait")}]')

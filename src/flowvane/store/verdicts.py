@@ -4,14 +4,14 @@ import json
 
 from flowvane.incidents.incident import Trace
 from flowvane.incidents.verdicts import Verdict, Verdicts
+from flowvane.store import controls
 from flowvane.store.database import State
 
 
 def in_force(state: State) -> Verdicts:
     rows = state.rows("SELECT label, trace FROM verdicts WHERE undone IS NULL ORDER BY number")
-    return Verdicts(
-        Verdict(row["label"], Trace.from_record(json.loads(row["trace"]))) for row in rows
-    )
+    given = (Verdict(row["label"], Trace.from_record(json.loads(row["trace"]))) for row in rows)
+    return Verdicts(given, controls.in_use(state).relieff)
 
 
 def revision(state: State) -> int:
