@@ -19,6 +19,7 @@ from traffic import (
 
 import flowvane
 from flowvane.incidents.groups import grouped
+from flowvane.incidents.stories import Deed, Stories
 from flowvane.outputs.formats import render
 from flowvane.store import State, triage
 
@@ -123,3 +124,14 @@ def test_a_chain_on_one_host_is_one_story_and_its_steps_raise_each_other(tmp_pat
 
     unordered = scan(tmp_path, backup(0), beacon(5 * HOUR), port_scan(src="10.8.0.9"))
     assert [each.story for each in unordered] == [[]] * 3
+
+
+def test_a_story_tells_how_each_stage_began_in_time_order():
+    stories = Stories(
+        [
+            Deed(1, DESK, "beacon", "control", 60, 10, 90, "first beacon"),
+            Deed(2, DESK, "beacon", "control", 90, 30, 90, "worst beacon"),
+            Deed(3, DESK, "download", "download", 50, 20, 20, "module"),
+        ]
+    )
+    assert [each.incident for each in stories.chain("module")] == ["first beacon", "module"]

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 import polars as pl
+import protocol_logs
 import pytest
 from readers import written
 from readers.written import START, WRITERS, Connection, lines, read
@@ -183,6 +184,22 @@ def test_a_beacon_from_one_port_keeps_every_check_in(tmp_path, proto, period):
 def test_two_questions_from_one_port_are_not_copies(tmp_path):
     questions = [call(at, 50_000, 75, 130, service=53, proto="udp") for at in (0, 1)]
     assert totals(saved(tmp_path, [questions])) == (150, 260)
+
+
+@pytest.mark.parametrize("sizes", [[400_000], [400_000, 90_000]])
+def test_a_download_that_is_logged_as_a_request_and_a_file(tmp_path, sizes):
+    host, program = "qzshop.example", "application/x-dosexec"
+    fetching = protocol_logs.flows([3600], port=80, received=sum(sizes))
+    parts = [protocol_logs.resolved(fetching, host)]
+    for number, size in enumerate(sizes):
+        asked = fetching.with_columns(pl.col("ts") + 5 * number)
+        answered = asked.with_columns(pl.col("ts") + 0.2)
+        parts += [
+            protocol_logs.requests(asked, host, "/a.png", size=size, resp_mime_types=[[program]]),
+            protocol_logs.log("files", answered, fuid="F1", mime_type=program, seen_bytes=size),
+        ]
+    (found,) = protocol_logs.scan(tmp_path, parts)
+    assert (found.kind, found.bytes_received) == ("download", sum(sizes))
 
 
 def test_a_flood_from_one_port_is_still_a_flood(tmp_path):

@@ -20,6 +20,8 @@ from flowvane.protocols import TCP, UDP
 
 #: A flow that lasted this many milliseconds, or sent this much, is kept for a later input.
 _LONG, _LARGE = 50_000, 1_000_000
+#: A sensor logs one download twice: as a request, and as a file.
+_MAY_REPEAT = IS_CONNECTION | (col("topic") == "executable")
 
 
 class Flows(NamedTuple):
@@ -127,7 +129,7 @@ def _candidates(summaries: pl.DataFrame, rows: Ints, words: Ints, wanted: Mask) 
     shared = pl.Series(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]))
     places = np.flatnonzero(locate(keys, among=shared).is_not_null().to_numpy() | wanted)
     rows = rows[places]
-    is_flow, lacks_ports = summaries.select(IS_CONNECTION, ~col("proto").is_in([0, TCP, UDP]))
+    is_flow, lacks_ports = summaries.select(_MAY_REPEAT, ~col("proto").is_in([0, TCP, UDP]))
     usable = is_flow.to_numpy()[rows] & ((ports[places] != 0) | lacks_ports.to_numpy()[rows])
     places, hours = places[usable], summaries["hour"].to_numpy()[rows[usable]].astype(np.int64)
     words = words[places]

@@ -23,6 +23,8 @@ class Topic(NamedTuple):
     item: pl.Expr | None = None
     #: Events that differ in this text are separate channels.
     apart: pl.Expr = col("domain")
+    #: The column whose value is kept for each event.
+    size: str = "sent"
 
 
 def _operations(*patterns: str) -> pl.Expr:
@@ -128,6 +130,7 @@ TOPICS = (
         ("http", "file"),
         _PROGRAM & col("action").ne_missing("upload") & ~col("dst_port").is_in([139, 445]),
         {"detail": col("target"), "received": col("size"), "largest": col("size")},
+        size="received",
     ),
     Topic("lease", ("dhcp",), col("name").is_not_null(), {"detail": col("name")}),
     Topic(
@@ -260,6 +263,6 @@ def _rows(topic: Topic, events: pl.DataFrame, named: bool) -> pl.DataFrame:
             item=item,
             **kept,
         )
-        .with_columns(start=summaries.start_word(col("item"), col("sent")))
+        .with_columns(start=summaries.start_word(col("item"), col(topic.size)))
         .collect(engine="in-memory")
     )

@@ -62,13 +62,14 @@ class Stories:
         return max(filter(None, others), key=lambda deed: deed.score, default=None)
 
     def chain(self, id: str) -> list[Deed]:
-        """The incident's own deed and one for each other stage, on the host that has the most."""
+        """The incident's own deed and the first of each other stage, on the host with the most."""
         chains = (self._chain_around(own) for own in self._own[id])
         return max(chains, key=len, default=[])
 
     def _chain_around(self, own: Deed) -> list[Deed]:
         by_stage = {own.stage: own}
-        for other in self._telling[own.host]:
+        for other in sorted(self._telling[own.host], key=lambda deed: deed.first):
             if other.incident != own.incident and (own.leads_to(other) or other.leads_to(own)):
                 by_stage.setdefault(other.stage, other)
-        return [by_stage[stage] for stage in _STAGES if stage in by_stage]
+        staged = (by_stage[stage] for stage in _STAGES if stage in by_stage)
+        return sorted(staged, key=lambda deed: deed.first)

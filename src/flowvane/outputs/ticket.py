@@ -74,7 +74,8 @@ class Ticket:
         if found > counted:
             return (
                 f"There are {found:,} flows here, and the incident counts {counted:,}: it counts "
-                "a flow that was logged twice once, and leaves out what has not been judged yet."
+                "requests and operations in place of the flows of their hour, counts a flow that "
+                "was logged twice once, and leaves out what has not been judged yet."
             )
         if found == counted:
             return None
@@ -93,7 +94,9 @@ class Ticket:
         return self._render("ticket.html")
 
     def _render(self, template: str) -> str:
-        flows = self.raw_flows.head(_FLOWS_SHOWN)
+        is_evidence = self.raw_flows["uid"].is_in(self.incident.evidence).fill_null(False)
+        flows = self.raw_flows.sort(~is_evidence, maintain_order=True).head(_FLOWS_SHOWN)
+        flows = flows.sort("ts", maintain_order=True)
         text = _TEMPLATES.get_template(template).render(
             ticket=self,
             incident=self.incident,
