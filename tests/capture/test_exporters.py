@@ -22,6 +22,19 @@ def save(tmp_path):
     return save
 
 
+def test_the_summary_names_what_no_template_has(save):
+    timed = ENDS | {152: milliseconds(0), 153: milliseconds(3)}
+    counted = timed | {1: (4, 900)}
+
+    def lacking(*messages):
+        lines = read(save(*messages))[2].lines()
+        return [line.split(" for ")[0] for line in lines if line.startswith("Found no")]
+
+    assert lacking(whole(10, timed)) == ["Found no bytes", "Found no packets"]
+    assert lacking(whole(10, timed), whole(10, counted)) == ["Found no packets"]
+    assert lacking(whole(10, counted | {2: (4, 3)})) == []
+
+
 def milliseconds(seconds):
     return 8, (EPOCH + seconds) * 1000
 
@@ -123,4 +136,4 @@ def test_an_exporter_whose_numbers_include_their_own_records_loses_nothing():
 def test_a_file_may_begin_with_data(save):
     late = message(10, template(10, FLOW), sequence=1)
     flows, _, tally = read(save(message(10, data(FLOW)), late))
-    assert (flows["src_bytes"].to_list(), tally.warnings()) == ([180], [])
+    assert (flows["src_bytes"].to_list(), tally.skipped) == ([180], {})

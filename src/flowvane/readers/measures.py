@@ -15,6 +15,8 @@ _MEASURES = {
     "packets": ("src_packets", ("packets",)),
     "duration": ("duration", (*DURATIONS, "end")),
 }
+#: A firewall's first records may all be openings, which have no counts yet.
+_ENOUGH_RECORDS = 10_000
 
 
 def account(
@@ -33,6 +35,27 @@ def account(
             what = f"{measure} by direction" if has_total else measure
             tally.lack(what, flows["file"][0], len(flows) - known)
     return shared.drop(f"total_{unit}" for unit in totals) if totals else shared
+
+
+class Unseen:
+    """The measures that no record of a stream has had so far, where no header lists them."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._columns = {measure: column for measure, (column, _) in _MEASURES.items()}
+        self._unreported = 0
+
+    def add(self, records: pl.DataFrame, tally: Tally) -> None:
+        self._columns = {m: name for m, name in self._columns.items() if not records[name].count()}
+        self._unreported += len(records)
+        if self._unreported >= _ENOUGH_RECORDS:
+            self.report(tally)
+
+    def report(self, tally: Tally) -> None:
+        if self._unreported:
+            for measure in self._columns:
+                tally.lack(measure, self._name, self._unreported)
+        self._unreported = 0
 
 
 def note_unmatched(

@@ -7,6 +7,7 @@ import polars as pl
 
 from flowvane.capture.netflow.collector import Collector
 from flowvane.capture.netflow.messages import IPFIX
+from flowvane.readers.measures import Unseen
 from flowvane.readers.options import ReadOptions
 from flowvane.readers.pairs import Pairer
 from flowvane.readers.records import Records
@@ -25,17 +26,20 @@ class Exports:
         self.collector = Collector()
         self._name = name
         self._pairer = Pairer(live)
+        self._unseen = Unseen(name)
 
     def take(self, tally: Tally) -> pl.DataFrame:
         records = self.collector.take()
         for (unit, reason), times in self.collector.skipped.items():
             tally.skip(reason, self._name, times, unit)
         self.collector.skipped.clear()
+        self._unseen.add(records, tally)
         return self._pairer.add(records)
 
     def finish(self, tally: Tally) -> Iterator[pl.DataFrame]:
         self.collector.finish()
         yield self.take(tally)
+        self._unseen.report(tally)
         yield self._pairer.flush()
 
 
